@@ -1,0 +1,1 @@
+"""Perrin beside its peers, as ratios measured in one run."""

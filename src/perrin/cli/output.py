@@ -1,0 +1,30 @@
+"""What commands print: results on standard output, remarks on standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON instead of a table.")]
+
+
+def print_json(content: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict(content), indent=2, allow_nan=False))
+
+
+def print_remarks(remarks: Iterable[str]) -> None:
+    for remark in remarks:
+        print(remark, file=sys.stderr)
+
+
+def _strict(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""What every kernel stands on: the disk cache, threads and vector lanes."""

@@ -1,0 +1,1 @@
+"""Tracks, the files they come from, and their units."""

@@ -1,0 +1,1 @@
+"""Compiled filters, smoothers and simulators, specialised to each equation."""

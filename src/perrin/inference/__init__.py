@@ -1,0 +1,1 @@
+"""Fits, intervals, evidence, checks, learning and populations."""

@@ -1,0 +1,1 @@
+"""Moments, correlations, Gaussians and mixtures."""
