@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from perrin.data.read import read as read
     from perrin.data.tracks import Tracks as Tracks
     from perrin.errors import InputError as InputError
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Tracks": "data.tracks",
+    "read": "data.read",
 }
 
 __all__ = [*_HOMES, "stats"]

@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from perrin.cli.inspect import inspect
 from perrin.errors import ConvergenceError, InputError
 
 app = typer.Typer(
@@ -20,6 +21,9 @@ app = typer.Typer(
 @app.callback()
 def overview() -> None:
     """Find the Langevin equation behind a measured time series."""
+
+
+app.command()(inspect)
 
 
 def main() -> None:

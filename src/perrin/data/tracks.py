@@ -1,14 +1,15 @@
 """The one form in which measurements reach the rest of Perrin."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from perrin.arrays import Floats, Ints
+from perrin.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +43,10 @@ class Tracks:
     """Further (n_tracks,) columns, such as the file or the condition."""
     notes: tuple[str, ...] = ()
     """A sentence on each thing that was left out or reinterpreted."""
+    logged: bool = False
+    """Whether `positions` are the natural logarithms of what was measured."""
+    source: Mapping[str, Any] = field(default_factory=dict)
+    """The file's format and the columns that were chosen, where there was a table."""
 
     @property
     def n_tracks(self) -> int:
@@ -70,3 +75,43 @@ class Tracks:
         track = np.repeat(self.names, np.diff(self.starts))
         axes = dict(zip(self.axes, self.positions, strict=True))
         return pd.DataFrame({"track": track, "t": self.times, **axes})
+
+    def select(self, tracks: ArrayLike | slice) -> "Tracks":
+        """The tracks at these indices (or this mask or slice), in that order."""
+        chosen = np.atleast_1d(tracks if not isinstance(tracks, slice) else self._span(tracks))
+        if chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
+        if not chosen.size:
+            raise InputError("The selection holds no track; choose at least one.")
+        firsts = self.starts[:-1][chosen]
+        lengths = self.starts[1:][chosen] - firsts
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        readings = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+        return replace(
+            self,
+            positions=self.positions.take(readings, axis=1),
+            starts=starts,
+            stamps=None if self.stamps is None else self.stamps[readings],
+            names=self.names[chosen],
+            errors=None if self.errors is None else self.errors.take(readings, axis=1),
+            rows=readings if self.rows is None else self.rows[readings],
+            labels={name: values[chosen] for name, values in self.labels.items()},
+        )
+
+    def _span(self, tracks: slice) -> Ints:
+        return np.arange(*tracks.indices(self.n_tracks))
+
+    def __str__(self) -> str:
+        axes = ", ".join(f"log {axis}" if self.logged else axis for axis in self.axes)
+        length = f" in {self.length_unit}" if self.length_unit else ""
+        step = "uneven times" if self.step is None else f"step {self.step:.6g}"
+        time = f"{' in' * (self.step is None)} {self.time_unit}" if self.time_unit else ""
+        tracks = counted(self.n_tracks, "track")
+        return f"{tracks}, {counted(self.n_points, 'reading')} of {axes}{length}, {step}{time}"
+
+    def __repr__(self) -> str:
+        return f"<Tracks: {self}>"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
