@@ -37,6 +37,7 @@ _OPTIONS = {
     "layout": ("--layout", "rows|columns", "Read a grid as a track a row, or a track a column."),
     "sheet": ("--sheet", "NAME", "The sheet of a workbook, or the array in HDF5 or .npz."),
     "encoding": ("--encoding", "NAME", "The text encoding, such as cp1252 or utf-16."),
+    "min_likelihood": ("--min-likelihood", "P", "Leave out DeepLabCut's readings below this."),
 }
 _Paths = Annotated[
     list[str], typer.Argument(metavar="FILE...", help="Files, patterns, or - for standard input.")
@@ -57,12 +58,15 @@ class Files:
 
         return expand(self.patterns)
 
-    def read(self) -> "Tracks":
+    def read(self, *, quiet: bool = False) -> "Tracks":
         """Read them all, and say in a line what was found."""
         from perrin.data.read import read
 
         tracks = read(self.patterns, **self.keywords)
-        print_remarks([" ".join([f"Read {tracks}.", *tracks.notes])])
+        if not quiet:
+            columns = tracks.source["columns"].items()
+            chosen = "; ".join(f"{role} from {', '.join(names)}" for role, names in columns)
+            print_remarks([" ".join([f"Read {tracks} ({chosen}).", *tracks.notes])])
         return tracks
 
 

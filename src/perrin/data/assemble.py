@@ -28,17 +28,20 @@ class Readings:
     labels: dict[str, NDArray[Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     row_word: Literal["row", "line"] = "row"
+    repeats: int = 0
+    retimed: bool = False
+    """Whether dt has replaced a different step."""
 
     def place(self, faulty: Bools) -> str:
         """Where the first faulty reading came from."""
-        index = int(np.argmax(np.atleast_2d(faulty).any(axis=0)))
-        return f"{self.row_word} {index if self.rows is None else self.rows[index]}"
+        found = np.flatnonzero(np.atleast_2d(faulty).any(axis=0))
+        return f"{self.row_word} {found[0] if self.rows is None else self.rows[found].min()}"
 
     def take(self, order: Ints) -> None:
         self.positions = self.positions.take(order, axis=1)
         self.stamps = None if self.stamps is None else self.stamps[order]
         self.errors = None if self.errors is None else self.errors.take(order, axis=1)
-        self.rows = order if self.rows is None else self.rows[order]
+        self.rows = order.astype(np.int64) if self.rows is None else self.rows[order]
 
     def keep(self, wanted: Bools) -> None:
         kept = np.flatnonzero(wanted)
@@ -52,13 +55,19 @@ class Readings:
         return np.repeat(np.arange(len(self.names)), np.diff(self.starts))
 
 
-def assemble(readings: Readings, dt: float | None, *, frames: bool = False, **known: Any) -> Tracks:
+def assemble(
+    readings: Readings,
+    dt: float | None,
+    *,
+    stamps_are: Literal["times", "frames", "order"] = "times",
+    **known: Any,
+) -> Tracks:
     """Sort, time and check the readings. `dt` replaces the step of their stamps, if they have any.
 
-    `frames` says that the stamps count frames. `known` holds further fields of the Tracks.
+    `known` holds further fields of the Tracks.
     """
     missing = _missing(readings)
-    step = _set_clock(readings, dt, frames, missing)
+    step = _set_clock(readings, dt, stamps_are, missing)
     _check_length(readings)
     _drop_constant_axes(readings)
     if missing is not None:
@@ -108,49 +117,61 @@ def _missing(readings: Readings) -> Bools | None:
 
 
 def _set_clock(
-    readings: Readings, dt: float | None, frames: bool, missing: Bools | None
+    readings: Readings, dt: float | None, stamps_are: str, missing: Bools | None
 ) -> float | None:
     if readings.stamps is None:
         if dt is None:
             readings.notes.append("No times were given, so each row is one step; dt sets the step.")
         return dt or 1.0
-    if (untimed := ~np.isfinite(readings.stamps)).any():
-        if (stray := untimed if missing is None else untimed & ~missing).any():
+    if not (timed := np.isfinite(readings.stamps)).all():
+        if (stray := ~timed if missing is None else ~timed & ~missing).any():
             raise InputError(
                 f"The time in {readings.place(stray)} is missing or infinite; "
                 "correct it or remove the row."
             )
-        readings.keep(~untimed)
+        readings.keep(timed)
     in_order = _sort(readings)
+    if stamps_are == "order":
+        # A holiday with an empty cell is no trading day.
+        _drop_missing(readings, None)
+        readings.stamps = None
+        return dt or 1.0
     stamps, starts = readings.stamps, readings.starts
     if len(stamps) < len(starts):
         return None
-    grid = find_grid(stamps, starts, in_order=in_order and not frames, trust_rows=dt is not None)
+    counts = stamps_are == "frames"
+    grid = find_grid(stamps, starts, in_order=in_order, trust_rows=dt is not None, exact=counts)
     if grid is None and not gaps_within(stamps, starts).any():
         raise InputError("Time never advances within a track; check the time and track columns.")
-    if dt is not None and frames:
+    if dt is not None and counts:
         stamps *= dt
         grid = grid and grid._replace(step=grid.step * dt)
     elif dt is not None:
         grid = grid or _nearly_even(stamps, starts)
         if abs(dt / grid.step - 1) > 1e-3:
+            readings.retimed = True
             readings.notes.append(f"The times' own step, {grid.step:.6g}, is replaced by dt.")
         stamps *= dt / grid.step
         grid = grid._replace(step=dt)
-    if grid is None:
-        return None
+    if grid is not None:
+        _snap(readings, stamps, grid)
+    return grid and grid.step
+
+
+def _snap(readings: Readings, stamps: Floats, grid: Grid) -> None:
+    starts = readings.starts
     if grid.rounded:
         readings.notes.append(
             f"The times are an even grid of step {grid.step:.6g}, rounded in print; "
             "the grid is used."
         )
-    if not stamps[starts[:-1]].any() and np.array_equal(grid.frames, rows_within(starts)):
+    steady = grid.frames is None or np.array_equal(grid.frames, rows_within(starts))
+    if steady and not stamps[starts[:-1]].any():
         readings.stamps = None
-    else:
+    elif grid.frames is not None:
         origins = at_start(stamps, starts)
         np.multiply(grid.frames, grid.step, out=stamps)
         stamps += origins
-    return grid.step
 
 
 def _nearly_even(stamps: Floats, starts: Ints) -> Grid:
@@ -185,7 +206,10 @@ def _drop_missing(readings: Readings, step: float | None) -> None:
     missing = np.isnan(readings.positions).all(axis=0)
     if not missing.any():
         return
-    readings.notes.append(f"Left out {counted(int(missing.sum()), 'reading')} with no position.")
+    readings.notes.append(
+        f"Left out {counted(int(missing.sum()), 'reading')} with no position, "
+        f"from {readings.place(missing)}."
+    )
     if readings.stamps is None and step is not None:
         readings.stamps = rows_within(readings.starts) * step
     readings.keep(~missing)
@@ -197,11 +221,12 @@ def _order_repeats(readings: Readings) -> None:
         return
     repeated = np.append(False, readings.stamps[1:] == readings.stamps[:-1])
     repeated[readings.starts[:-1]] = False
-    if repeated.any():
+    readings.repeats = int(np.count_nonzero(repeated))
+    if readings.repeats:
         errors = () if readings.errors is None else readings.errors
         readings.take(np.lexsort((*errors, *readings.positions[::-1], np.cumsum(~repeated))))
         readings.notes.append(
-            f"Kept {counted(int(repeated.sum()), 'reading')} at a repeated time as further "
+            f"Kept {counted(readings.repeats, 'reading')} at a repeated time as further "
             f"readings of the same state (the first in {readings.place(repeated)})."
         )
 

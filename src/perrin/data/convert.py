@@ -83,9 +83,9 @@ def _is_table(data: Any) -> bool:
     first = data[0] if isinstance(data, list | tuple) and data else data
     if isinstance(first, str | os.PathLike) or isinstance(data, dict):
         return True
-    library = type(data).__module__.partition(".")[0]
+    library = type(first).__module__.partition(".")[0]
     fields = isinstance(data, np.ndarray) and data.dtype.names
-    return library in ("pandas", "polars", "xarray") or bool(fields) or hasattr(first, "columns")
+    return library in ("pandas", "polars", "xarray") or bool(fields)
 
 
 def _is_array(value: Any) -> bool:
@@ -127,9 +127,9 @@ def _from_arrays(data: Any, dt: Any, t: Any, errors: Any) -> Tracks:
         each = t if many and (_is_many(t) or np.ndim(t) == 2) else [t] * len(tracks)
         time_unit = unit_of(each[0], "[time]")
         if _is_dated(each[0]):
-            from perrin.data.dates import elapsed, instants
+            from perrin.data.dates import elapsed, from_arrays
 
-            stamps, time_unit, epoch = elapsed(instants(each))
+            stamps, time_unit, epoch = elapsed(from_arrays(each))
             sizes = np.fromiter(map(len, each), np.int64)
         else:
             stamps, sizes = _joined(each, "times")

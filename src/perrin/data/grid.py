@@ -11,45 +11,62 @@ from perrin.arrays import Floats, Ints
 _SPARSEST = 32
 # Fewer gaps than this can fit a coarser grid by chance.
 _EVIDENCE = 16
+_BLOCK = 1 << 16
 
 
 class Grid(NamedTuple):
     step: float
-    frames: Ints
-    """Each reading's number of steps since the start of its track."""
+    frames: Ints | None
+    """Each reading's steps since the start of its track. None: the stamps are a step apart."""
     rounded: bool = False
     """Whether the stamps miss the grid by the digits that they were printed with."""
 
 
-def find_grid(stamps: Floats, starts: Ints, *, in_order: bool, trust_rows: bool) -> Grid | None:
-    """The grid of stamps that are sorted within each track.
+def find_grid(
+    stamps: Floats, starts: Ints, *, in_order: bool, trust_rows: bool, exact: bool = False
+) -> Grid | None:
+    """The grid of stamps that are sorted within each track. `exact` stamps were never rounded.
 
     Stamps that rounding has made equal are told apart by their row, which means something only if
     the rows came `in_order`. With `trust_rows` that is done on less evidence.
     """
+    size = max(np.abs(stamps[starts[:-1]]).max(), np.abs(stamps[starts[1:] - 1]).max())
+    rounding = 4 * float(np.spacing(size))
+    if step := _steady_step(stamps, starts, rounding):
+        return Grid(step, None)
     gaps = gaps_within(stamps, starts)
-    exact = _exact_grid(gaps, starts, 4 * float(np.spacing(max(stamps.max(), -stamps.min()))))
-    repeats = int(np.count_nonzero(gaps == 0)) - (len(starts) - 1)
-    if (exact and not repeats and _has_single_steps(exact.frames)) or not gaps.any():
-        return exact
-    single = np.abs(stamps).max() < np.finfo(np.float32).max and np.array_equal(
-        stamps.astype(np.float32), stamps
-    )
-    if len(stamps) - len(starts) < _EVIDENCE and (exact or not single):
-        return exact
+    grid = _exact_grid(gaps, starts, rounding)
+    repeats = len(gaps) - np.count_nonzero(gaps) - (len(starts) - 1)
+    if exact or not gaps.any() or (grid and not repeats and _has_single_steps(gaps, grid.step)):
+        return grid
+    single = size < np.finfo(np.float32).max and np.array_equal(stamps.astype(np.float32), stamps)
+    if len(stamps) - len(starts) < _EVIDENCE and not single:
+        return grid
     slack = _print_rounding(stamps)
+    if len(stamps) - len(starts) < _EVIDENCE:
+        slack[:] = 0
     if single:
-        slack = np.maximum(slack, np.spacing(np.abs(stamps).astype(np.float32)))
-    resolved = (gaps > 7 * slack).sum() >= min(_EVIDENCE, len(stamps) - len(starts))
+        slack = np.maximum(slack, np.spacing(np.abs(stamps).astype(np.float32)) / 2)
+    clear = gaps > 7 * slack
+    resolved = clear.sum() >= min(_EVIDENCE, len(stamps) - len(starts) + 1)
     candidates = [rows_within(starts)] if in_order or not repeats else []
-    if resolved:
-        candidates.append(frames_within(_count_steps(gaps, gaps[gaps > 7 * slack].min()), starts))
-    elif not (repeats and (trust_rows or _crowded(gaps, repeats))):
-        return exact
+    if resolved and gaps.max() < 2**40 * (smallest := gaps[clear].min()):
+        candidates.append(frames_within(_count_steps(gaps, smallest), starts))
+    # Single precision blurs a step long before it makes stamps repeat.
+    elif not (
+        _crowded(gaps, repeats, trust_rows)
+        or (
+            single
+            and (stamps % 1).any()
+            and not repeats
+            and (slack > _print_rounding(stamps)).any()
+        )
+    ):
+        return grid
     for frames in candidates:
         if step := _step_through(stamps, starts, frames, slack):
             return Grid(step, frames, rounded=bool(repeats) or not single)
-    return exact
+    return grid
 
 
 def gaps_within(stamps: Floats, starts: Ints) -> Floats:
@@ -78,6 +95,22 @@ def at_start(values: Floats | Ints, starts: Ints) -> Ints:
     """For each reading, the value at the start of its track; one track needs no copy."""
     firsts = values[starts[:-1]]
     return firsts if len(firsts) == 1 else np.repeat(firsts, np.diff(starts))  # type: ignore[return-value]
+
+
+def _steady_step(stamps: Floats, starts: Ints, slack: float) -> float | None:
+    """The step of stamps with no gap, found without an array of their size."""
+    spans, count = stamps[starts[1:] - 1] - stamps[starts[:-1]], len(stamps) - len(starts) + 1
+    step = float(spans.sum()) / count
+    if step <= 4 * slack:
+        return None
+    for first in range(0, len(stamps) - 1, _BLOCK):
+        gaps = np.diff(stamps[first : first + _BLOCK + 1])
+        low, high = np.searchsorted(starts, [first + 1, first + 1 + len(gaps)])
+        gaps[starts[low:high] - first - 1] = step
+        if max(gaps.max() - step, step - gaps.min()) > slack:
+            return None
+    doubt = slack * np.count_nonzero(spans) / count
+    return _plainest(step - doubt, step + doubt)
 
 
 def _exact_grid(gaps: Floats, starts: Ints, slack: float) -> Grid | None:
@@ -115,12 +148,14 @@ def _count_steps(gaps: Floats, smallest: float, parts: int = 1) -> Floats:
     return np.rint(gaps / step)
 
 
-def _has_single_steps(frames: Ints) -> bool:
-    return bool((np.diff(frames[:100_000]) == 1).any())
+def _has_single_steps(gaps: Floats, step: float) -> bool:
+    return bool((np.abs(gaps[:_BLOCK] / step - 1) < 0.5).any())
 
 
-def _crowded(gaps: Floats, repeats: int) -> bool:
+def _crowded(gaps: Floats, repeats: int, trust_rows: bool) -> bool:
     """Whether stamps repeat as a coarse clock makes them: often, and not in equal sets."""
+    if trust_rows:
+        return repeats > _EVIDENCE
     sets = np.diff(np.flatnonzero(gaps), prepend=0, append=len(gaps))
     return repeats > max(_EVIDENCE, len(gaps) / 4) and bool(np.ptp(sets))
 
@@ -129,8 +164,9 @@ def _print_rounding(stamps: Floats) -> Floats:
     """Half a unit of the last digit, under a fixed count of decimals or of significant digits."""
     sizes = np.abs(stamps)
     decades = np.floor(np.log10(sizes, where=sizes > 0, out=np.full_like(sizes, -300.0)))
-    every = max(1, len(stamps) // 1000) | 1
-    printed = [f"{size:.14e}".partition("e") for size in sizes[::every] if size]
+    # In runs, since every 29th stamp at 145 Hz is a round number.
+    sample = np.concatenate([run[:50] for run in np.array_split(sizes, 10)])
+    printed = [f"{size:.14e}".partition("e") for size in sample if size]
     digits = [len(mantissa.rstrip("0")) - 1 for mantissa, _, _ in printed] or [1]
     places = [int(text[2]) - count + 1 for text, count in zip(printed, digits, strict=False)]
     return 0.5 * 10.0 ** np.maximum(decades - max(digits) + 1, min(places, default=0))

@@ -1,78 +1,121 @@
 """Files and data frames, as Tracks."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from perrin.arrays import Floats
-from perrin.data.assemble import Readings, assemble
+from perrin.data import cells
+from perrin.data.combine import combine
+from perrin.data.extract import extract
+from perrin.data.files import open_table
+from perrin.data.frames import as_table
+from perrin.data.options import Options
+from perrin.data.paths import expand
+from perrin.data.table import Columns, Table
 from perrin.data.tracks import Tracks
-from perrin.data.units import quantity
-
-
-def _table(path: Any) -> pl.DataFrame:
-    if hasattr(path, "columns"):
-        return pl.DataFrame({str(name): np.asarray(path[name]) for name in path.columns})
-    path = path[0] if isinstance(path, list) else path
-    lines = [line for line in open(path).read().splitlines() if line.strip()]
-    separator = "," if "," in lines[0] else " "
-    header = any(c.isalpha() and c not in "eE" for c in lines[0])
-    text = "\n".join(lines).replace(", ", ",").encode()
-    frame = pl.read_csv(text, separator=separator, has_header=header, infer_schema=False)
-    return frame.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False))
+from perrin.errors import InputError
 
 
 def read(
     path: Any,
     *,
-    position: Any = None,
-    time: Any = None,
-    track: Any = None,
+    position: Columns | None = None,
+    time: Columns | None = None,
+    track: Columns | None = None,
     dt: Any = None,
     scale: Any = None,
     **more: Any,
 ) -> Tracks:
-    frame = _table(path)
+    """Read a file, a pattern, '-' for standard input, a data frame, or a list of these.
 
-    def find(given: Any, *usual: str) -> Any:
-        if given is not None:
-            return frame.columns[int(given) - 1] if str(given).isdigit() else given
-        return next((name for name in frame.columns if name.lower() in usual), None)
+    Columns are given by name or by number from 1, and are found by their usual names if left out.
+    Whatever is left out or reinterpreted is listed in the result's `notes`.
 
-    chosen = (
-        position.split(",")
-        if isinstance(position, str)
-        else [position]
-        if isinstance(position, int)
-        else position
-    )
-    axes = (
-        [find(name) for name in chosen]
-        if chosen
-        else [c for a in "xyz" if (c := find(None, a))] or frame.columns[:1]
-    )
-    time, track = find(time, "t", "time", "frame"), find(track, "track", "trajectory", "particle")
-    frame = frame.sort(track, maintain_order=True) if track else frame
-    names, starts = np.unique(
-        frame[track].to_numpy() if track else np.zeros(len(frame)), return_index=True
-    )
-    size, length_unit = quantity(scale or 1, "scale")
-    step, time_unit = quantity(dt, "dt") if dt is not None else (None, None)
-    positions = np.array([frame[a].to_numpy() * size for a in axes])
-    stamps = frame[time].to_numpy().astype(float) if time else None
-    return assemble(
-        Readings(positions, np.append(starts, len(frame)), names, stamps),
-        step,
-        length_unit=length_unit,
-        time_unit=time_unit,
-    )
+    position: up to three columns.
+    time: a column of times, frames or dates; or a date and a time of day.
+    track: the columns that tell tracks apart, or 'none'.
+    dt: the time between frames, such as 0.01 or '10 ms'. It replaces the step of the time column.
+    scale: the size of one unit of position, such as '0.11 um'.
+    errors: columns with each reading's standard deviation, or 'none'.
+    by: columns that label each track, for `Tracks.labels`.
+    period: unwrap positions that are stored modulo this.
+    log: take the logarithm of the positions.
+    clock: 'rows' takes a step a row, in the order of the times; 'times' follows them.
+    dates: 'day-first', 'month-first', 'year-first' or a strftime pattern.
+    zone: the time zone of local stamps.
+    decimal: '.' or ','.
+    missing: further marks of a missing value.
+    layout: 'rows' or 'columns', for a track a row or a track a column.
+    sheet: the sheet of a workbook, the array or group of HDF5 or .npz, or the member of a zip.
+    encoding: the name of the text encoding.
+    min_likelihood: leave out DeepLabCut's readings below this.
+    """
+    options = _options(position=position, time=time, track=track, dt=dt, scale=scale, **more)
+    sources = _sources(path)
+    names = [each if isinstance(each, str) else f"table {i + 1}" for i, each in enumerate(sources)]
+    parts = []
+    for source in sources:
+        with _naming(source):
+            parts.append(extract(_table(source, options), options))
+    return parts[0] if len(parts) == 1 else combine(parts, names)
 
 
-def read_columns(path: Any, columns: Sequence[str | int] | None = None) -> dict[str, Floats]:
-    """Named numeric columns of any table; every numeric one by default. NaN marks a missing cell."""
-    frame = _table(path)
-    names = [frame.columns[int(c) - 1] if str(c).isdigit() else str(c) for c in columns or []]
-    names = names or [c.name for c in frame if c.null_count() < len(c)]
-    return {name: frame[name].to_numpy() for name in names}
+def read_columns(path: Any, columns: Columns | None = None, **more: Any) -> dict[str, Floats]:
+    """The given columns of any table, or every numeric one, by heading. NaN marks an empty cell."""
+    options = _options(**more)
+    source, *others = _sources(path)
+    if others:
+        raise InputError(f"{len(others) + 1} files match, and columns come from one; name it.")
+    with _naming(source):
+        table = _table(source, options)
+        every = range(len(table.columns))
+        chosen = table.find(columns) or [i for i in every if cells.is_numeric(table, i)]
+        if not chosen:
+            raise InputError("No column holds numbers; give a table that has one.")
+        table = replace(table.whole(chosen), missing=options.missing_marks)
+        labels = [table.label(index) for index in chosen]
+        return {
+            label if labels.count(label) == 1 else f"{label} (column {index + 1})": (
+                cells.numbers(table, index)[0].to_numpy(writable=True)
+            )
+            for index, label in zip(chosen, labels, strict=True)
+        }
+
+
+def _options(**given: Any) -> Options:
+    known = [field.name for field in fields(Options)]
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(
+            f"{unknown[0]!r} is no keyword for reading; use one of {', '.join(known)}."
+        )
+    return Options(**{name: value for name, value in given.items() if value is not None})
+
+
+def _sources(path: Any) -> list[Any]:
+    each = list(path) if isinstance(path, list | tuple | Iterator) else [path]
+    if not each:
+        raise InputError("No file was given; name at least one.")
+    return expand(each) if all(isinstance(one, str | os.PathLike) for one in each) else each
+
+
+def _table(source: Any, options: Options) -> Table:
+    return open_table(source, options) if isinstance(source, str) else as_table(source)
+
+
+@contextmanager
+def _naming(source: Any) -> Iterator[None]:
+    """Begin any refusal with the name of the file."""
+    try:
+        yield
+    except InputError as error:
+        name = (
+            ""
+            if not isinstance(source, str)
+            else "Standard input: "
+            if source == "-"
+            else f"{source}: "
+        )
+        raise InputError(" ".join(f"{name}{error}".splitlines())) from error.__cause__

@@ -41,6 +41,8 @@ _OTHERS = {
     "rad": "radian radians",
     "deg": "° degree degrees",
     "%": "percent",
+    "V": "volt volts",
+    "mV": "millivolt millivolts",
 }
 _SPELLINGS = {
     spelling: unit
@@ -179,6 +181,7 @@ def quantity(value: Any, option: str, dimension: str | None = None) -> tuple[flo
     number, text = _split(value)
     if not 0 < number < math.inf:
         raise InputError(f"{option} is {value}, but it must be positive and finite; correct it.")
+    text = re.sub(r"(?i) ?(/| per ) ?(px|pixels?|frames?)$", "", text)
     if not text:
         return number, None
     unit = unit_name(text) or f"{_parsed(text):~P}"
@@ -203,8 +206,10 @@ def unit_name(text: str | None) -> str | None:
 
 def known_unit(text: str | None) -> str | None:
     """The name of a unit that a file states; None if the text is no unit."""
-    if not text or (name := unit_name(text)):
-        return name if text else None
+    if not text or text.lower() in ("au", "-"):
+        return None
+    if name := unit_name(text):
+        return name
     try:
         return f"{_parsed(text.strip()):~P}" or None
     except InputError:

@@ -1,0 +1,270 @@
+"""Delimited text, as a Table."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import polars as pl
+
+from perrin.data.cells import decimal_mark
+from perrin.data.header import Row, find_header, is_footer, is_value, typical
+from perrin.data.options import Options
+from perrin.data.table import Table, check_width
+from perrin.data.tracks import counted
+from perrin.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_SEPARATORS = "\t;|, "
+# '#N/A' and '#DIV/0!' are cells, not comments.
+_SPREADSHEET_ERROR = r"^#(?:N/?A|NV|[A-Z/0]+[!?])(?:$|[\s,;|])"
+_WHOLE_BYTES, _HEAD_BYTES, _HEAD_ROWS = 1 << 20, 1 << 16, 400
+
+
+def read_delimited(source: Path | bytes, options: Options) -> Table:
+    """A large file is read only as far as its first rows, until its columns have been chosen."""
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            start = file.read(_WHOLE_BYTES)
+    else:
+        start = source[:_WHOLE_BYTES]
+    if len(start) < _WHOLE_BYTES or start.count(b"\n", 0, _HEAD_BYTES) < 100:
+        return _read_all(source, options)
+    # The cut must split neither a character nor a row.
+    text = _decode(start[:_HEAD_BYTES].rstrip(bytes(range(128, 256))), options).rpartition("\n")[0]
+    try:
+        head, separator = parse(text, options)
+    except InputError:
+        return _read_all(source, options)
+    return replace(head, rest=partial(_read_rest, source, options, head, separator))
+
+
+def parse(text: str, options: Options, separator: str | None = None) -> tuple[Table, str]:
+    """The table in the text, and its separator."""
+    raw = pl.Series([text]).str.replace_all("\r+\n|\r", "\n").str.split("\n").explode()
+    lines = raw.str.strip_chars(" \xa0\ufeff\x1a")
+    bare = lines.str.strip_chars()
+    comment = bare.str.contains("^[#%!]|^//|^```") & ~bare.str.contains(_SPREADSHEET_ERROR)
+    content = np.flatnonzero((~comment & (lines != "")).to_numpy())
+    if not len(content):
+        raise InputError("It is empty; give a table of positions.")
+    first = lines.gather(content[:_HEAD_ROWS]).to_list()
+    check_width(max(max(map(line.count, "\t;|,")) for line in first))
+    separator = separator or _separator(first, options.decimal)
+    split = partial(_split, separator=separator)
+    rows = _first_rows(first, separator)
+    valued = next(
+        (i for i, row in enumerate(rows) if row and all(map(is_value, row))), len(rows) - 1
+    )
+    comments = bare.head(int(content[valued])).filter(comment.head(int(content[valued])))
+    header = find_header(rows, comments.str.strip_chars_start("#%!/ ").to_list(), split)
+    above, content, notes = content[: header.size], content[header.size :], []
+    if header.titles:
+        notes.append(f"Skipped the text above the table, to line {above[header.titles - 1] + 1}.")
+    inner = np.flatnonzero(comment.to_numpy()[content[0] : content[-1]]) + content[0] + 1
+    if len(inner):
+        notes.append(f"Skipped {counted(len(inner), 'comment')} in the data, from line {inner[0]}.")
+    middle = rows[(header.size + len(rows) - 1) // 2]
+    end = len(content)
+    while end > max(1, len(content) - 1000) and is_footer(
+        last := split(lines[int(content[end - 1])]), middle
+    ):
+        end -= 1
+        if any(last) and len(content) - end < 10:
+            notes.append(f"Left out line {content[end] + 1}, which holds totals or text.")
+    content = content[:end]
+    columns, numbers = _cells(lines.gather(content), content + 1, separator, header.headings)
+    sample = [cell for row in rows[header.size :][:100] for cell in row[:30]]
+    table = Table(
+        columns,
+        [*header.headings, *[""] * len(columns)][: len(columns)],
+        numbers,
+        "line",
+        notes=notes,
+        header=rows[: header.size],
+        decimal=options.decimal
+        or decimal_mark(
+            sample,
+            ","
+            if separator == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in sample)
+            else None,
+        ),
+        decimal_given=bool(options.decimal),
+    )
+    return table, separator
+
+
+def _decode(data: bytes, options: Options) -> str:
+    encodings = [options.encoding] if options.encoding else _ENCODINGS
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
+    ).best()
+    if text is None or "\0" in str(text):
+        raise InputError(
+            "It is not text in a known encoding, nor in a known binary format; give --encoding, "
+            "or load it with NumPy and save it as .npy."
+        )
+    return str(text)
+
+
+def _read_all(source: Path | bytes, options: Options) -> Table:
+    data = source.read_bytes() if isinstance(source, Path) else source
+    return parse(_decode(data, options), options)[0]
+
+
+def _read_rest(
+    source: Path | bytes, options: Options, head: Table, separator: str, used: Sequence[int] | None
+) -> Table:
+    """Straight to numbers if the file is clean; anything doubtful is read again as text."""
+    if used is None or head.decimal == "," or (np.diff(head.lines) != 1).any():
+        return _read_all(source, options)
+    schema: dict[str, type[pl.DataType]] = {str(i): pl.String for i in range(len(head.columns))}
+    for index in used:
+        cells = head.columns[index]
+        if (
+            cells.str.strip_chars().cast(pl.Float64, strict=False).null_count()
+            == cells.null_count()
+        ):
+            # So long a number may be a name, which a float would round.
+            schema[str(index)] = pl.Int64 if cells.str.contains(r"^\d{16}").any() else pl.Float64
+    try:
+        frame = pl.read_csv(
+            source,
+            has_header=False,
+            separator=separator,
+            skip_lines=int(head.lines[0]) - 1,
+            schema=schema,
+            columns=sorted(set(used)),
+            glob=False,
+        )
+    except pl.exceptions.PolarsError:
+        return _read_all(source, options)
+    blank = pl.all_horizontal(pl.all().is_null())
+    frame = frame.head(len(frame) - frame.tail(10).select(blank.reverse().cum_min().sum()).item())
+    holes = any(column.null_count() for column in frame)
+    if holes and (separator == " " or frame.select(blank.any()).item()):
+        return _read_all(source, options)
+    columns = [frame.get_column(name, default=pl.Series()) for name in schema]
+    return replace(
+        head, columns=columns, lines=np.arange(head.lines[0], head.lines[0] + len(frame))
+    )
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """Ask the csv module about rows of data, since titles and footers would mislead it."""
+    sample = [re.sub(r'"[^"]*"', "q", lines[index][:2000]) for index in typical(lines)]
+    allowed = _SEPARATORS.replace(",", "") if decimal == "," else _SEPARATORS
+    words = [line.split() for line in sample]
+    if all(
+        re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NaN|NA", word)
+        for line in words
+        for word in line
+    ):
+        # Commas between bare digits are decimal marks if spaces part the numbers, if a number
+        # would begin with 0, or if the heading has no comma.
+        heading = next((line for line in lines[::-1] if re.match(r"[^\W\dN]", line)), ",")
+        if len(words[0]) > 1 or "," not in heading or re.search(r"-0,|,0\d", " ".join(sample)):
+            allowed = allowed.replace(",", "") if decimal != "." else allowed
+    if all(len(line) == 2 and is_value(line[0]) and not is_value(line[1]) for line in words):
+        allowed = allowed.replace(" ", "") if len({line[1] for line in words}) == 1 else allowed
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(allowed)
+    found = []
+    for line in sample:
+        try:
+            found.append(sniffer.sniff(re.sub("['\"]", "", line) or "q", allowed).delimiter)
+        except csv.Error:
+            found.append("\t")
+    return max(_SEPARATORS, key=found.count)
+
+
+def _first_rows(lines: list[str], separator: str) -> list[Row]:
+    rows, cells = [], 0
+    for line in lines:
+        rows.append(_split(line, separator))
+        check_width(len(rows[-1]))
+        if (cells := cells + len(rows[-1])) > 20_000 and len(rows) > 8:
+            break
+    return rows
+
+
+def _split(line: str, separator: str) -> Row:
+    if separator == " ":
+        # A unit in brackets belongs to the name before it.
+        line = re.sub(r"(?<=[^\W\d]) (?=[(\[])", "", line.replace("\t", " "))
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        raise InputError("A cell holds more than 131,072 characters; is this a table?") from None
+    return [cell.strip() for cell in cells]
+
+
+def _cells(
+    lines: pl.Series, numbers: np.ndarray, separator: str, headings: list[str]
+) -> tuple[list[pl.Series], np.ndarray]:
+    if separator == " ":
+        lines = lines.str.replace_all(r"\s+", " ")
+    if lines.str.contains('"', literal=True).any():
+        lines, numbers = _join_quoted(lines, numbers)
+        lines = lines.str.replace_all(rf' *[{separator}] *"', f'{separator}"')
+        lines = lines.str.replace_all(rf'" +[{separator}]', f'"{separator}')
+    counts = lines.str.replace_all(r'"[^"]*"', "").str.count_matches(separator, literal=True)
+    widths = counts.to_numpy().astype(np.int64) + 1
+    width, usual = int(widths.max()), int(np.bincount(widths).argmax())
+    check_width(width)
+    if width * len(lines) > 20 * widths.sum() + 10**6:
+        raise _ragged(numbers, widths, widths == width, usual)
+    schema = {str(index): pl.String for index in range(width)}
+    # polars takes the number of fields from the first line.
+    text = (separator * (width - 1) or "x") + "\n" + lines.str.join("\n").item() + "\n"
+    try:
+        frame = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)[1:]
+    except pl.exceptions.PolarsError:
+        frame = pl.DataFrame()
+    if len(frame) != len(lines):
+        line = numbers[int(np.argmax(lines.str.contains('"').to_numpy()))]
+        raise InputError(
+            f"The quotes from line {line} on do not enclose whole cells; correct them."
+        )
+    columns = frame.get_columns()
+    # Tracks of unequal length, saved a row each, are the one table whose rows may differ.
+    if headings or (widths == usual).mean() > 0.5 and usual <= 20:
+        limit = max(usual, len(headings))
+        limit = len(headings) if headings and usual > len(headings) + 1 else limit
+        extra = [
+            (each.str.strip_chars() != "").fill_null(False).to_numpy() for each in columns[limit:]
+        ]
+        short = (widths < min(usual, limit)) & (
+            lines.str.strip_chars(f"{separator} ") != ""
+        ).to_numpy()
+        if (faulty := np.any([*extra, short & (separator == " " or not headings)], axis=0)).any():
+            raise _ragged(numbers, widths, faulty, limit)
+    return columns, numbers
+
+
+def _join_quoted(lines: pl.Series, numbers: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+    """Join the lines of cells that hold line breaks."""
+    odd = lines.str.count_matches('"', literal=True).to_numpy() % 2 == 1
+    if not odd.any():
+        return lines, numbers
+    inside = np.logical_xor.accumulate(odd)
+    opens = np.append(True, ~inside[:-1])
+    stray = odd & opens & ~lines.str.contains(r'(?:^|[\t;|, ])"[^"]*$').to_numpy()
+    if inside[-1] or stray.any():
+        line = numbers[np.argmax(stray) if stray.any() else np.flatnonzero(opens)[-1]]
+        raise InputError(f"Line {line} has a quote that is never closed; correct it.")
+    rows = pl.DataFrame({"row": np.cumsum(opens), "text": lines})
+    joined = rows.group_by("row", maintain_order=True).agg(pl.col("text").str.join(" "))
+    return joined["text"], numbers[opens]
+
+
+def _ragged(numbers: np.ndarray, widths: np.ndarray, faulty: np.ndarray, usual: int) -> InputError:
+    row = int(np.argmax(faulty))
+    return InputError(
+        f"Line {numbers[row]} has {counted(widths[row], 'cell')} where the table has {usual}; "
+        "correct it, or write NaN where a value is missing."
+    )
