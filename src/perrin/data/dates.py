@@ -11,6 +11,8 @@ from perrin.data.formats import CALENDAR
 from perrin.data.frames import as_table
 from perrin.data.options import Options
 from perrin.data.table import Table
+from perrin.data.tracks import Tracks
+from perrin.data.units import magnitude
 from perrin.errors import InputError
 
 _ORDERS = {"day-first": "%d %m #", "month-first": "%m %d #", "year-first": "# %m %d"}
@@ -77,6 +79,21 @@ def elapsed(times: pl.Series) -> tuple[Floats, str, np.datetime64 | None]:
     second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[tick]
     daily = (ticks % (86_400 * second) == 0).all()
     return ticks.to_numpy() / (second * (86_400 if daily else 1)), "day" if daily else "s", epoch
+
+
+def time_of(tracks: Tracks, when: Any) -> float:
+    """A number, a quantity or a date, as a time on the tracks' own clock."""
+    table = as_table({"the date": [when]})
+    if not is_dated(table, 0):
+        return magnitude(when, (0, 1, 0, 0), None, tracks.time_unit)
+    if tracks.epoch is None:
+        raise InputError(f"The data have no dates to compare with {when}; give a time as a number.")
+    try:
+        instant = instants(table, [0], Options()).to_numpy()[0]
+        seconds = float((instant - tracks.epoch) / np.timedelta64(1, "s"))
+    except (InputError, TypeError):
+        raise InputError(f"'{when}' is not one clear date; write it as 2021-07-14 18:00.") from None
+    return seconds / (86_400 if tracks.time_unit == "day" else 1)
 
 
 def undo_clock_changes(stamps: Floats, times: pl.Series) -> Floats | None:
