@@ -7,10 +7,18 @@ if TYPE_CHECKING:
     from perrin.data.read import read as read
     from perrin.data.tracks import Tracks as Tracks
     from perrin.errors import InputError as InputError
+    from perrin.mcmc.likelihood import mcmc_sample as mcmc_sample
+    from perrin.mcmc.likelihood import sample as sample
+    from perrin.mcmc.posterior import Posterior as Posterior
+    from perrin.stats.mixture import GaussianMixture as GaussianMixture
 
 # Names load on first use, so that `perrin --help` never waits for NumPy or numba.
 _HOMES = {
+    "GaussianMixture": "stats.mixture",
     "InputError": "errors",
+    "Posterior": "mcmc.posterior",
+    "mcmc_sample": "mcmc.likelihood",
+    "sample": "mcmc.likelihood",
     "Tracks": "data.tracks",
     "read": "data.read",
 }

@@ -8,6 +8,8 @@ import sys
 import typer
 
 from perrin.cli.inspect import inspect
+from perrin.cli.mixture import mixture
+from perrin.cli.stats import stats
 from perrin.errors import ConvergenceError, InputError
 
 app = typer.Typer(
@@ -24,6 +26,8 @@ def overview() -> None:
 
 
 app.command()(inspect)
+app.command()(stats)
+app.command()(mixture)
 
 
 def main() -> None:

@@ -1,0 +1,95 @@
+"""`perrin mixture`: clusters among the rows of a table."""
+
+import warnings
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perrin.cli.output import AsJson, print_json, print_remarks
+from perrin.cli.stats import PlotFile
+from perrin.errors import ConvergenceError, InputError
+
+
+def mixture(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or - for standard input.")],
+    more_columns: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="By name or number from 1. Default: all with numbers."),
+    ] = None,
+    components: Annotated[
+        int | None, typer.Option("--components", "-k", min=1, help="Default: chosen by BIC.")
+    ] = None,
+    covariance: Annotated[str, typer.Option(help="full, tied, diag or spherical.")] = "full",
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="How many times each row was seen.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the starts.")] = 0,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each row's component as CSV.")
+    ] = None,
+    plot: PlotFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a mixture of Gaussians to columns of a table."""
+    import numpy as np
+    import pandas as pd
+
+    from perrin.data.read import read_columns
+    from perrin.data.tracks import counted
+    from perrin.report.axes import panels, save_figure
+    from perrin.saving import saving
+    from perrin.stats.mixture import GaussianMixture
+
+    names = [
+        n.strip() for each in (*(columns or ()), *(more_columns or ())) for n in each.split(",")
+    ]
+    if weights and not names:
+        raise InputError("--weights needs --columns; name the columns to fit.")
+    whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None))
+    table = whole.dropna()
+    if len(table) < len(whole):
+        gappy = ", ".join(whole.columns[whole.isna().any()])
+        print_remarks(
+            [f"Left out {counted(len(whole) - len(table), 'row')} with a missing value in {gappy}."]
+        )
+    counts = table.pop(table.columns[-1]).to_numpy() if weights else None
+    model = GaussianMixture(components or "auto", covariance_type=covariance, rng=seed)
+    with warnings.catch_warnings(action="ignore"):
+        if not model.fit(table, sample_weight=counts).converged_:
+            raise ConvergenceError("The mixture did not settle; try fewer components.")
+    if labels:
+        shares = pd.DataFrame(model.predict_proba(table), table.index).add_prefix("probability_")
+        with saving(labels, [file]) as draft:
+            whole.join(
+                shares.assign(component=model.predict(table)).convert_dtypes(), rsuffix="_fit"
+            ).to_csv(draft, index=False)
+    if plot:
+        pairs = [*combinations(range(min(table.shape[1], 4)), min(table.shape[1], 2))]
+        figure, axes = panels(len(pairs))
+        for pair, ax in zip(pairs, axes, strict=True):
+            model.plot(table, columns=pair, sample_weight=counts, ax=ax)
+        save_figure(figure, plot, [file])
+    log_likelihood = model.lower_bound_ * (len(table) if counts is None else np.sum(counts))
+    bic, k = model.bic(table, counts), model.n_components_
+    if not as_json:
+        chosen = "" if components else f", the best of 1 to {max(model.bics_)} by BIC"
+        print(f"{counted(k, 'component')} in {counted(len(table), 'row')}{chosen}\n\n{model}\n")
+        print(f"log-likelihood {log_likelihood:.3f}, BIC {bic:.3f}")
+        return
+    print_json(
+        {
+            "columns": [*table.columns],
+            "n_points": len(table),
+            "n_components": k,
+            "covariance_type": covariance,
+            "weights": model.weights_,
+            "means": model.means_,
+            "covariances": model.full_covariances(),
+            "log_likelihood": log_likelihood,
+            "bic": bic,
+            "bics": model.bics_,
+        }
+    )

@@ -1,0 +1,156 @@
+"""The one-sided power spectrum against frequency in cycles, summed over axes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+from scipy.special import gammaincinv
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.threads import in_threads
+from perrin.data.convert import as_tracks
+from perrin.errors import InputError
+from perrin.stats.groups import jackknife
+from perrin.stats.layout import Layout, lay_out
+from perrin.stats.pairs import COUNT, SQUARES, STEPS, pair_sums
+from perrin.stats.result import Result
+from perrin.stats.samples import upper_share
+
+_SHORTEST, _LONGEST = 6, 1 << 16
+_POINTS_A_DECADE = 100
+_CYCLES = 6
+_BATCH = 1 << 18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectrum(Result):
+    frequencies: Floats
+    """Cycles a unit of time: hertz, if times are in seconds."""
+    values: Floats
+    low: Floats
+    high: Floats
+    length_unit: str | None
+    time_unit: str | None
+
+    @property
+    def variance(self) -> float:
+        """The integral of the spectrum, taken as flat below its first frequency."""
+        return float(self._areas()[1][-1])
+
+    @property
+    def corner(self) -> float:
+        """The frequency below which half the variance lies: for a trap, rate / (2 pi)."""
+        edges, areas = self._areas()
+        return float(np.interp(areas[-1] / 2, areas, edges))
+
+    def _areas(self) -> tuple[Floats, Floats]:
+        centres = self.frequencies
+        edges = np.concatenate([[0], (centres[1:] + centres[:-1]) / 2, centres[-1:]])
+        return edges, np.append(0, np.cumsum(np.diff(edges) * self.values))
+
+
+def power_spectrum(data: Any, *, dt: Any = None, t: Any = None, level: float = 0.95) -> Spectrum:
+    """By Welch's method where unbroken stretches allow it, and from pairs of readings otherwise."""
+    tracks = as_tracks(data, dt=dt, t=t)
+    layout = lay_out(tracks)
+    frames = layout.spans + 1
+    wanted = min(_typical(frames), max(tracks.n_points // 8, 16), _LONGEST)
+    if wanted < _SHORTEST:
+        raise InputError(f"The tracks are too short for a spectrum; it needs {_SHORTEST} readings.")
+    firsts, lengths = _stretches(layout)
+    length = min(_typical(lengths), wanted)
+    if tracks.step is not None and length >= max(min(wanted / 8, 1024), _SHORTEST):
+        cycles, *estimate = _welch(layout.values, firsts, lengths, length, level)
+    else:
+        cycles, *estimate = _from_pairs(layout, level)
+    values, low, high = (each * layout.step for each in estimate)
+    return Spectrum(cycles / layout.step, values, low, high, tracks.length_unit, tracks.time_unit)
+
+
+def _typical(lengths: Ints) -> int:
+    """The length that at least half the readings enjoy."""
+    return int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+
+
+def _stretches(layout: Layout) -> tuple[Ints, Ints]:
+    """Where each run of consecutive frames starts, and how long it is."""
+    missing = np.isnan(layout.values[0])
+    begins = missing.copy()
+    begins[1:] |= missing[:-1] | (np.diff(layout.ticks) != 1 if len(layout.ticks) else False)
+    begins[layout.starts[:-1]] = True
+    firsts = np.flatnonzero(begins)
+    whole = ~missing[firsts]
+    return firsts[whole], np.diff(firsts, append=len(begins))[whole]
+
+
+def _welch(
+    values: Floats, firsts: Ints, lengths: Ints, length: int, level: float
+) -> tuple[Floats, ...]:
+    length = fft.prev_fast_len(length, real=True)
+    firsts, spare = firsts[lengths >= length], lengths[lengths >= length] - length
+    counts = 1 + np.rint(2 * spare / length).astype(np.int64)
+    run = np.repeat(np.arange(len(counts)), counts)
+    within = np.arange(len(run)) - (np.cumsum(counts) - counts)[run]
+    origins = firsts[run] + spare[run] * within // np.maximum(counts - 1, 1)[run]
+    window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
+
+    def summed(batch: Ints) -> Floats:
+        segments = sliding_window_view(values, length, axis=1)[:, batch]
+        segments -= segments.mean(axis=2, keepdims=True)
+        segments *= window
+        parts = fft.rfft(segments).view(float)
+        return np.asarray(np.einsum("asf,asf->af", parts, parts))
+
+    batches = np.array_split(origins, -(-len(origins) * length // _BATCH))
+    parts = np.sum(in_threads(summed, batches), axis=0)
+    power = (parts[:, 2::2] + parts[:, 3::2]) * 2 / (len(origins) * window @ window)
+    # Centring a Hann-windowed segment takes a sixth of the power from its first frequency.
+    power[:, 0] *= 6 / 5
+    harmonics = np.arange(1, power.shape[1] + 1)
+    edges = np.unique((_POINTS_A_DECADE * np.log10(harmonics)).astype(int), return_index=True)[1]
+    merged = np.diff(edges, append=len(harmonics))
+    power = np.add.reduceat(power, edges, axis=1) / merged
+    total = power.sum(axis=0)
+    # Neighbouring frequencies share power through the window, and segments through their overlap.
+    shared = 1 + 8 / 9 * (1 - 1 / merged) + (1 - 2 / merged).clip(min=0) / 18
+    shapes = (0.95 * len(origins) + 0.05 * len(counts)) * merged / shared
+    if len(values) > 1:
+        shapes /= np.sum((power / total) ** 2, axis=0)
+    share = upper_share(level)
+    low, high = total * shapes / gammaincinv(shapes, [[share], [1 - share]])
+    return (edges + (merged + 1) / 2) / length, total, low, high
+
+
+def _from_pairs(layout: Layout, level: float) -> tuple[Floats, ...]:
+    """The cosine transform of the mean squared displacement, over a few cycles of each frequency.
+
+    Gaps thin out the pairs but do not bias them, where filling or zeroing the gaps would.
+    """
+    from scipy.interpolate import make_interp_spline
+
+    lags = layout.spaced_lags(1.05)
+    sums = pair_sums(layout, lags[lags <= _LONGEST / 4])
+    sums = sums[..., np.count_nonzero(sums[:, COUNT], axis=0) > 1]
+    if sums.shape[2] < 3:
+        raise InputError("Too few readings pair up for a spectrum; give longer tracks.")
+    knots = sums[:, STEPS].sum(axis=0) / sums[:, COUNT].sum(axis=0)
+    steps = np.arange(int(knots[-1]) + 1)
+    fastest = 0.5 / max(round(knots[0]), 1)
+    slowest = min(_CYCLES / steps[-1], fastest / 2)
+    cycles = np.geomspace(slowest, fastest, 2 + int(25 * np.log10(fastest / slowest)))[:, None]
+    window = (
+        np.cos(np.pi / 2 * (steps * np.maximum(cycles / _CYCLES, 1 / steps[-1])).clip(max=1)) ** 4
+    )
+    window[:, 0] /= 2
+    weights = window * np.cos(2 * np.pi * cycles * steps)
+    # The variance is unknown, so a constant must transform to nothing.
+    weights -= window * (weights.sum(axis=1) / window.sum(axis=1))[:, None]
+    spline = make_interp_spline(np.append(0, knots), np.eye(len(knots) + 1)[:, 1:])
+    weights = -2 * weights @ spline(steps)
+    counts = sums[:, COUNT, :1] * np.ones(len(cycles))
+    values, width, _ = jackknife(
+        lambda total: total[:, SQUARES] / total[:, COUNT] @ weights.T, sums, counts, level
+    )
+    return cycles[:, 0], *np.array([values, values - width, values + width]).clip(min=0)

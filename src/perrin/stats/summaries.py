@@ -1,0 +1,163 @@
+"""One series in a few numbers, and the differences between groups or across a date."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from perrin.arrays import Bools, Floats, Ints
+from perrin.data.convert import as_tracks
+from perrin.data.tracks import Tracks
+from perrin.data.units import factor, magnitude
+from perrin.errors import InputError
+from perrin.stats.correlation import correlation_time
+from perrin.stats.moments import Estimate, mean_and_std
+from perrin.stats.result import Result
+from perrin.stats.samples import columns_of, one_axis, upper_share
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Result):
+    n: int
+    mean: float
+    mean_stderr: float
+    std: float
+    std_stderr: float
+    effective_n: float
+    """How many independent readings would fix the mean as well."""
+    correlation_time: float
+    length_unit: str | None
+    time_unit: str | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group's own figures, and its mean less that of the first group."""
+
+    name: str
+    n: int
+    mean: float
+    mean_stderr: float
+    std: float
+    std_stderr: float
+    difference: float
+    low: float
+    high: float
+    p_value: float
+
+
+@dataclass(frozen=True, repr=False)
+class GroupComparison(Result):
+    groups: tuple[Group, ...]
+    level: float
+
+
+def summary(data: Any, *, dt: Any = None, t: Any = None, axis: str | None = None) -> Summary:
+    """The mean and standard deviation, with standard errors that allow for autocorrelation."""
+    tracks = one_axis(as_tracks(data, dt=dt, t=t), axis)
+    values = tracks.positions[0]
+    mean, std = mean_and_std(values, tracks.starts)
+    effective_n, units = (std.value / mean.stderr) ** 2, (tracks.length_unit, tracks.time_unit)
+    figures = mean.value, mean.stderr, std.value, std.stderr
+    return Summary(_count(values), *figures, effective_n, correlation_time(tracks), *units)
+
+
+def compare_groups(
+    data: Any, by: Any = None, *, axis: str | None = None, level: float = 0.95
+) -> GroupComparison:
+    """Each group against the first, by Welch's test with errors that allow for autocorrelation.
+
+    `data` maps names to series; or it is one series, with `by` a label for each reading; or it is
+    Tracks, with `by` the name of one of their labels.
+    """
+    if isinstance(data, Mapping) and by is None:
+        return _compare({name: _series(each, axis) for name, each in data.items()}, level)
+    values, starts = _series(data, axis)
+    if isinstance(data, Tracks) and isinstance(by, str) and by in data.labels:
+        by = np.repeat(data.labels[by], np.diff(starts))
+    if (labels := np.asarray(by)).shape != values.shape:
+        raise InputError("The groups are not given; pass by= a label for each reading.")
+    names, labels = np.unique(labels.astype(str) if labels.dtype == object else labels, False, True)
+    parts = {name: _part(values, starts, labels == i) for i, name in enumerate(names)}
+    return _compare(parts, level)
+
+
+def before_after(
+    data: Any,
+    when: Any,
+    *,
+    dt: Any = None,
+    t: Any = None,
+    axis: str | None = None,
+    level: float = 0.95,
+) -> GroupComparison:
+    """The readings from a date or time onwards against those before it."""
+    tracks = one_axis(as_tracks(data, dt=dt, t=t), axis)
+    # A reading at that very time must not fall before it through rounding.
+    after = tracks.times >= _on_clock(tracks, when) - 1e-6 * (tracks.step or 0)
+    if min(after.sum(), (~after).sum()) < 2:
+        side = "before" if after.mean() > 0.5 else "after"
+        raise InputError(f"Too few readings lie {side} {when}; choose a time within the record.")
+    values, starts = tracks.positions[0], tracks.starts
+    sides = {"before": _part(values, starts, ~after), "after": _part(values, starts, after)}
+    return _compare(sides, level)
+
+
+def _on_clock(tracks: Tracks, when: Any) -> float:
+    if tracks.epoch is None:
+        if isinstance(when, date | np.datetime64) or str(when).count("-") > 1:
+            raise InputError(f"The data have no dates to set {when} against; give a time instead.")
+        return magnitude(when, (0, 1, 0, 0), None, tracks.time_unit)
+    import pandas as pd
+
+    try:
+        instant = pd.to_datetime(str(when), format="ISO8601")
+    except ValueError:
+        raise InputError(f"'{when}' is not a date; write it as in 2021-07-14.") from None
+    if instant.tz is None:
+        instant = instant.tz_localize(tracks.source.get("zone"), True, "shift_forward")
+    seconds = (instant.to_datetime64() - tracks.epoch) / np.timedelta64(1, "s")
+    return float(seconds * factor("s", tracks.time_unit))
+
+
+def _count(values: Floats) -> int:
+    return int(np.count_nonzero(~np.isnan(values)))
+
+
+def _series(data: Any, axis: str | None) -> tuple[Floats, Ints]:
+    if isinstance(data, Tracks) or axis or (values := columns_of(data, 2)).shape != (len(data),):
+        tracks = one_axis(as_tracks(data), axis)
+        return tracks.positions[0], tracks.starts
+    return values, np.array([0, len(values)])
+
+
+def _part(values: Floats, starts: Ints, chosen: Bools) -> tuple[Floats, Ints]:
+    return values[chosen], np.searchsorted(np.flatnonzero(chosen), starts)
+
+
+def _compare(parts: Mapping[Any, tuple[Floats, Ints]], level: float) -> GroupComparison:
+    if len(parts) < 2:
+        raise InputError("There is only one group; a comparison needs at least two.")
+    groups, first = [], None
+    for name, (values, starts) in parts.items():
+        if (n := _count(values)) < 2:
+            raise InputError(f"Group {name} has too few readings: {n}; each needs at least 2.")
+        mean, std = mean_and_std(values, starts)
+        test = _welch(first, mean, level) if first else (np.nan,) * 4
+        groups.append(Group(str(name), n, mean.value, mean.stderr, std.value, std.stderr, *test))
+        first = first or mean
+    return GroupComparison(tuple(groups), level)
+
+
+def _welch(a: Estimate, b: Estimate, level: float) -> tuple[float, float, float, float]:
+    from scipy.special import stdtr, stdtrit
+
+    difference, error = b.value - a.value, float(np.hypot(a.stderr, b.stderr))
+    if not error:
+        raise InputError("The groups are constant, so there is no scatter to judge them by.")
+    dof = 1 / ((a.stderr / error) ** 4 / a.dof + (b.stderr / error) ** 4 / b.dof)
+    width = float(stdtrit(dof, upper_share(level))) * error
+    p_value = float(2 * stdtr(dof, -abs(difference) / error))
+    return difference, difference - width, difference + width, p_value
