@@ -4,6 +4,7 @@ The common ones are polynomials good to a few units in the last place, because t
 one lane at a time.
 """
 
+import builtins
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,9 @@ from perrin.compiled.graph import VECTOR, WIDTH, Term, Value, apply, call, where
 _LN2 = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _PI = 3.14159265346825122833e00, 1.21542010130123844986e-10
 _MANTISSA_BITS, _BIAS = 52, 1023
+
+
+abs = builtins.abs
 
 
 def sqrt(x: Term) -> Term:
@@ -66,6 +70,28 @@ def sin(x: Term) -> Term:
 def cos(x: Term) -> Term:
     turns = call("llvm.rint", x * (1 / math.pi) + 0.5)
     return _sine_near(x, turns - 0.5, turns)
+
+
+def tan(x: Term) -> Term:
+    return sin(x) / cos(x)
+
+
+def atan(x: Term) -> Term:
+    return call("llvm.atan", x)
+
+
+def sinh(x: Term) -> Term:
+    near_zero = x * _polynomial(x * x, [1 / math.factorial(2 * k + 1) for k in range(6)])
+    return where(abs(x) < 0.25, near_zero, 0.5 * (exp(x) - 1 / exp(x)))
+
+
+def cosh(x: Term) -> Term:
+    return 0.5 * (exp(x) + 1 / exp(x))
+
+
+def tanh(x: Term) -> Term:
+    unsaturated = minimum(maximum(x, -20.0), 20.0)
+    return sinh(unsaturated) / cosh(unsaturated)
 
 
 def power(base: Term, exponent: Term) -> Term:

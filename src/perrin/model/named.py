@@ -1,6 +1,7 @@
 """The named models, which are only equations."""
 
 import difflib
+import re
 from functools import lru_cache
 
 from perrin.errors import InputError
@@ -26,6 +27,9 @@ EQUATIONS = {
     "merton": "dx = mu*dt + sigma*dB + size*dJ(rate, mean/size)",
 }
 
+NOISES = ("jumps", "stable")
+"""Added to a name, as in "trap+jumps"."""
+
 _POSITIVE = frozenset({"rate", "gamma", "stiffness", "b"})
 _PER_AXIS = frozenset({"center", "velocity"})
 
@@ -41,11 +45,24 @@ def as_model(model: str | Model) -> Model:
     return _resolve(model)
 
 
+def with_noise(model: Model, noise: str) -> Model:
+    """An equation of one axis with jumps beside its Gaussian noise, or stable noise in its place."""
+    if noise == "jumps":
+        equation = f"{model.equation} + size*dJ(jump_rate)"
+    else:
+        equation = re.sub(r"(sqrt\([^()]*\)|\w+)\*dB", "scale*dL(alpha)", model.equation)
+    name = f"{model.name}+{noise}" if model.name != model.equation else None
+    return parse_model(equation, name, model.positive, model.per_axis)
+
+
 @lru_cache(maxsize=256)
 def _resolve(text: str) -> Model:
     name = text.strip().lower().replace("-", "_").replace(" ", "_")
     if name in EQUATIONS:
         return parse_model(EQUATIONS[name], name, _POSITIVE, _PER_AXIS)
+    base, _, noise = (part.strip("_") for part in name.partition("+"))
+    if base in EQUATIONS and noise in NOISES:
+        return with_noise(_resolve(base), noise)
     if name.isidentifier() and len(name) < 100:
         close = difflib.get_close_matches(name, EQUATIONS, n=1)
         hint = f"did you mean {close[0]!r}? Otherwise " if close else ""

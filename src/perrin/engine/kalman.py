@@ -1,0 +1,100 @@
+"""The Kalman filter over one run of readings, for WIDTH parameter vectors side by side."""
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.graph import WIDTH, Term
+from perrin.compiled.lanes import load_like, spread, store, traced
+from perrin.engine.belief import (
+    Belief,
+    Innovation,
+    Reading,
+    blank_belief,
+    blank_reading,
+    blank_values,
+    first_guess,
+    gaussian_features,
+    observe,
+    relative_change,
+    reset_shutter,
+    without_own_error,
+    zeros,
+)
+from perrin.engine.prediction import begin_track, predict, usual_steps
+from perrin.engine.schedule import (
+    GAP,
+    READING,
+    REGULAR,
+    REPEAT,
+    ROLE,
+    ROW,
+    SKIP,
+    START,
+    TIME,
+    Pace,
+)
+from perrin.engine.system import System
+from perrin.engine.transition import Transition, apply_transition
+
+# The gain counts as settled once the innovation's variance has moved by less than rounding this
+# often in a row; once could be a turning point.
+_ROUNDING, _CALM_STEPS = 1e-13, 3
+
+
+def kalman_filter(
+    system: System,
+    pace: Pace,
+    hypotheses: Ints,
+    slots: Floats,
+    rows: Floats,
+    memory: Floats,
+    features: Floats,
+) -> None:
+    """Write each reading's features. `memory` carries the belief from one run to the next."""
+    lanes = spread(0.0)
+    values = load_like(slots, 0, blank_values(system, lanes))
+    belief = load_like(memory, 0, blank_belief(system, lanes))
+    steps = usual_steps(system, values, pace.frame)
+    stride = system.channels * WIDTH
+    unscored = no_innovation(system, lanes)
+    previous, calm, k = unscored, 0, 0
+    while k < len(rows):
+        role, time = rows[k, ROLE], rows[k, TIME]
+        reading = load_like(rows, k * ROW + READING, blank_reading(system))
+        innovation = unscored
+        if role == START:
+            belief = first_guess(system, values, reading)
+        if role not in (SKIP, REPEAT):
+            belief = predict(system, values, steps, belief, time, rows[k, GAP], pace)
+        if role == START:
+            belief = begin_track(system, values, steps, belief, time, reading)
+        elif role != SKIP:
+            belief, innovation = observe(system, values, belief, reading)
+        store(features, k * stride, gaussian_features(system, innovation))
+        if system.remembers:
+            store(features, k * stride + system.record_channel * WIDTH, (belief, lanes, lanes))
+        k += 1
+
+        if system.settles:
+            steady = role == REGULAR and relative_change(previous, innovation) < _ROUNDING
+            previous, calm = innovation, calm + 1 if steady else 0
+            while calm >= _CALM_STEPS and k < len(rows) and rows[k, ROLE] == REGULAR:
+                reading = load_like(rows, k * ROW + READING, blank_reading(system))
+                mean, scores = _settled_step(system, values, steps.frame, belief, reading)
+                belief = Belief(mean, belief.covariance)
+                store(features, k * stride, scores)
+                k += 1
+    store(memory, 0, belief)
+
+
+@traced
+def no_innovation(system: System, like: Term) -> Innovation:
+    return Innovation(zeros(system.axes), zeros(system.axes) + 1.0)
+
+
+@traced
+def _settled_step(
+    system: System, values: Term, step: Transition, belief: Belief, reading: Reading
+) -> tuple[Term, Term]:
+    """An ordinary step whose covariance is dropped, so that LLVM moves the gain out of the loop."""
+    predicted = apply_transition(system, step, reset_shutter(system, belief))
+    updated, innovation = observe(system, values, predicted, without_own_error(system, reading))
+    return updated.mean, gaussian_features(system, innovation)

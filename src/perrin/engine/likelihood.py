@@ -1,0 +1,198 @@
+"""The log-likelihood of tracks, with its gradient and information, for batches of parameters."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.graph import WIDTH
+from perrin.compiled.threads import in_threads
+from perrin.data.tracks import Tracks
+from perrin.engine.hypotheses import hypotheses_for, with_stable_nodes
+from perrin.engine.schedule import Pace, Readings
+from perrin.engine.scoring import ENTRY, EXIT, SCORED, Totals, score_jobs
+from perrin.engine.system import System
+
+SERIES, WARM, BEGIN, END = range(4)
+
+# A long track is cut into pieces for the threads. Each piece's filter starts early and is checked
+# to have joined the one before it, so the cuts do not show in the result.
+_PIECE, _WARM_UP, _SEAM_TOLERANCE = 16384, 512, 1e-6
+_WORK_FOR_THREADS, _SLICES = 30_000, 8
+_LONGEST_MEMORY = 1 << 20
+_NONE = np.empty((0, 0, 0))
+_NO_HYPOTHESES = np.zeros((1, 1), dtype=np.int64)
+
+
+class Scores(NamedTuple):
+    """A row a problem. Vectors come in groups of WIDTH, each led by the one of interest."""
+
+    log_likelihood: Floats
+    """(problems, groups * WIDTH); -inf where the filter broke down."""
+    gram: Floats
+    """(problems, groups * WIDTH, groups * WIDTH), as `scoring.Totals` describes it."""
+    squares: Floats
+    """The sum of squared standardised innovations, shaped as `log_likelihood`."""
+    count: Floats
+    """(problems,) numbers scored."""
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    system: System
+    readings: Readings
+    pace: Pace
+    pieces: Ints
+    """(sets, pieces, 4). Each problem is scored on one set."""
+    weight: float = 1.0
+    """The worth of each number scored: below 1 where a taper makes neighbours overlap."""
+
+    @classmethod
+    def of(cls, system: System, tracks: Tracks, pace: Pace) -> "Likelihood":
+        likelihood = cls(system, readings_of(tracks), pace, np.empty((0, 0, 4), np.int64))
+        return likelihood._cut(_PIECE, _WARM_UP)
+
+    @property
+    def n_sets(self) -> int:
+        return len(self.pieces)
+
+    @property
+    def n_series(self) -> int:
+        return len(self.readings.positions) // self.system.inputs
+
+    @property
+    def n_points(self) -> int:
+        return int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).sum()) // self.n_series
+
+    def separately(self, tracks_in_a_set: int = 1) -> "Likelihood":
+        """A set for each run of this many tracks."""
+        edges = self.readings.starts[::tracks_in_a_set, None]
+        return self._with_pieces(edges[:-1], edges[:-1], edges[1:])
+
+    def blocks(self, number: int) -> "Likelihood":
+        size = max(8, -(-self.readings.positions.shape[1] // number))
+        cut = self._cut(size, _WARM_UP, whole_tracks=size >= np.diff(self.readings.starts).max())
+        first_series = cut.pieces[0, cut.pieces[0, :, SERIES] == 0, WARM:]
+        return self._with_pieces(*first_series.T[:, :, None])
+
+    def pilot(self, points: int) -> "Likelihood":
+        total = self.readings.positions.shape[1]
+        if self.n_sets > 1 or points >= total or self.system.is_spectral:
+            return self
+        begins = np.linspace(0, total - points // 4, 4).astype(np.int64)[None]
+        return self._with_pieces(begins, begins, begins + points // 4)
+
+    def score(self, slots: Floats, sets: Ints | None = None, *, gram: bool = True) -> Scores:
+        """`slots` is (problems, groups, series, values, WIDTH); `sets` gives each problem's set."""
+        sums, products, ledger, _ = self._run(slots, sets, gram, _NONE)[0]
+        problems, each = len(slots), self.pieces.shape[1]
+        if each > 1:
+            sums, products, ledger = (
+                part.reshape(problems, each, *part.shape[1:]) if part.size else part[:, None]
+                for part in (sums, products, ledger)
+            )
+            if self._has_open_seam(ledger):
+                longest = int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).max())
+                return self._cut(16 * longest, longest).score(slots, sets, gram=gram)
+            sums, products, ledger = sums.sum(axis=1), products.sum(axis=1), ledger.sum(axis=1)
+        squares, count = sums[:, :, 0].reshape(problems, -1), ledger[:, SCORED]
+        value = -0.5 * (squares + math.log(2 * math.pi) * count[:, None])
+        value -= sums[:, :, 1].reshape(problems, -1)
+        value[~np.isfinite(value)] = -np.inf
+        return Scores(value * self.weight, products * self.weight, squares, count)
+
+    def trace(self, values: Floats) -> Floats:
+        """(series, points, channels): all that the filter reports, for (series, values)."""
+        trace = np.zeros((self.n_series, self.readings.positions.shape[1], self.system.channels))
+        reporting = replace(self, pace=self.pace._replace(reports_quantiles=True))
+        reporting._run(_in_every_lane(values), None, False, trace)
+        return trace
+
+    def final_belief(self, values: Floats, track: int) -> tuple[Floats, Floats]:
+        """The state's mean and covariance in each series as a track's last shutter closes."""
+        system, size = self.system, self.system.size
+        begin, end = self.readings.starts[track : track + 2]
+        begin = max(begin, end - _LONGEST_MEMORY)
+        beliefs = []
+        for series in range(self.n_series):
+            alone = replace(self, pieces=np.array([[[series, begin, begin, end]]]))
+            memory = alone._run(_in_every_lane(values), None, False, _NONE)[1][0, ::WIDTH]
+            beliefs.append(np.reshape(memory if system.n_kicks else [1, *memory[:-1]], (-1, 1 + size + size**2)))
+        weights, means, covariances = np.split(np.array(beliefs), [1, 1 + size], axis=-1)
+        mean = (weights * means).sum(axis=1)
+        apart = (means - mean[:, None])[..., None]
+        covariances = covariances.reshape(*means.shape, size) + apart * apart.swapaxes(-1, -2)
+        n = system.n_states
+        return mean[:, :n], (weights[..., None] * covariances).sum(axis=1)[:, :n, :n]
+
+    def _run(
+        self, slots: Floats, sets: Ints | None, gram: bool, trace: Floats
+    ) -> tuple[Totals, Floats]:
+        """The totals, and what the filter remembered after the last job."""
+        system, (problems, groups) = self.system, slots.shape[:2]
+        sets = np.zeros(problems, dtype=np.int64) if sets is None else sets
+        hypotheses, effort = _NO_HYPOTHESES, groups * (1 if system.is_exact else 8)
+        if system.n_kicks:
+            hypotheses = hypotheses_for(system, slots, self.readings.errors.size > 0)
+            slots, effort = with_stable_nodes(system, slots), effort * 16
+        jobs, lanes = problems * self.pieces.shape[1], groups * WIDTH
+        products = np.zeros((jobs, lanes, lanes)) if gram else _NONE
+        totals = Totals(np.zeros((jobs, groups, 2, WIDTH)), products, np.zeros((jobs, 3)), trace)
+        carried = (hypotheses[-1, 0] + 1) * (system.belief_length + 1) * WIDTH
+        inputs = system, self.readings, self.pace, hypotheses, slots, self.pieces, sets
+
+        def work(part: int) -> Floats:
+            first, last = jobs * part // parts, jobs * (part + 1) // parts
+            memory = np.zeros((groups, carried))
+            score_jobs(*inputs, first, last, memory, totals)
+            return memory
+
+        length = self.pieces[0, 0, END] - self.pieces[0, 0, BEGIN]
+        parts = min(jobs, _SLICES) if jobs * length * effort > _WORK_FOR_THREADS else 1
+        return totals, in_threads(work, range(parts))[-1]
+
+    def _has_open_seam(self, ledger: Floats) -> bool:
+        warm, begin = self.pieces[0, 1:, WARM], self.pieces[0, 1:, BEGIN]
+        if self.n_sets > 1 or not (seams := warm < begin).any():
+            return False
+        return bool((abs(ledger[:, 1:, ENTRY] - ledger[:, :-1, EXIT]) > _SEAM_TOLERANCE)[:, seams].any())
+
+    def _cut(self, size: int, warm_up: int, whole_tracks: bool = False) -> "Likelihood":
+        starts = self.readings.starts
+        total = int(starts[-1])
+        count = max(1, total // size)
+        cuts = np.arange(count) * total // count
+        track_starts = starts[np.searchsorted(starts, cuts, side="right") - 1]
+        # A filter never forgets what it has learnt of a per-track constant.
+        if whole_tracks or self.system.per_track:
+            cuts = track_starts = np.unique(track_starts)
+        begins = np.where(cuts - track_starts <= min(warm_up, size // 2), track_starts, cuts)
+        warm = np.maximum(track_starts, begins - warm_up)
+        return self._with_pieces(warm[None], begins[None], np.append(begins[1:], total)[None])
+
+    def _with_pieces(self, warm: Ints, begin: Ints, end: Ints) -> "Likelihood":
+        """Each argument is (sets, spans); every span is taken for every series."""
+        pieces = np.empty((len(warm), self.n_series, warm.shape[1], 4), dtype=np.int64)
+        pieces[..., SERIES] = np.arange(self.n_series)[:, None]
+        for column, edges in ((WARM, warm), (BEGIN, begin), (END, end)):
+            pieces[..., column] = edges[:, None]
+        return replace(self, pieces=pieces.reshape(len(warm), -1, 4))
+
+
+def readings_of(tracks: Tracks) -> Readings:
+    errors = np.empty((0, 0)) if tracks.errors is None else tracks.errors
+    times = np.empty(0) if tracks.stamps is None else tracks.stamps
+    return Readings(*map(_frozen, (tracks.positions, errors, times, tracks.starts)))
+
+
+def _in_every_lane(values: Floats) -> Floats:
+    return np.repeat(values[None, None, :, :, None], WIDTH, axis=-1)
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """numba compiles apart for writable and read-only arrays, so all are passed as the latter."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

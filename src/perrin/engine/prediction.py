@@ -1,0 +1,113 @@
+"""From one reading to the next: the dark time, and then the open shutter.
+
+A reading at time t is the mean position from t - exposure/2 to t + exposure/2.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from perrin.compiled.cache import subroutine
+from perrin.compiled.elementary import maximum
+from perrin.compiled.graph import Term, largest
+from perrin.compiled.lanes import Narrow, specialised, traced
+from perrin.engine.belief import (
+    Belief,
+    Reading,
+    blank_belief,
+    condition_on_first,
+    reset_shutter,
+    snapshot,
+)
+from perrin.engine.closure import advance
+from perrin.engine.schedule import Pace
+from perrin.engine.system import EXPOSURE, System
+from perrin.engine.transition import (
+    Transition,
+    apply_transition,
+    compose,
+    generator_at,
+    transition,
+)
+
+
+class Steps(NamedTuple):
+    """The transitions that an exact filter needs again and again."""
+
+    exposure: Transition
+    frame: Transition
+
+
+class Stage(NamedTuple):
+    begins: Term
+    span: Term
+
+
+@subroutine
+def usual_steps(system: System, values: Term, frame: float) -> Steps:
+    exposure = _exposure_step(system, values, blank_belief(system, values), 0.0)
+    return Steps(exposure, _whole_step(system, values, exposure, frame))
+
+
+@specialised
+def predict(system: System) -> Callable[..., Any]:
+    return _predict_exactly if system.is_exact else _predict_in_substeps
+
+
+@subroutine
+def begin_track(
+    system: System, values: Term, steps: Steps, belief: Belief, time: float, reading: Reading
+) -> Belief:
+    """Take in a track's first reading, given the `first_guess` predicted over a gap of zero."""
+    step = steps.exposure if system.is_exact else _exposure_step(system, values, belief, time)
+    return condition_on_first(system, values, belief, step.growth, reading)
+
+
+@traced
+def stages(values: Term, time: Term, gap: Term) -> tuple[Stage, Stage]:
+    """The dark time and the exposure that end in the reading at `time`."""
+    exposure = values[EXPOSURE]
+    dark, opens = maximum(gap - exposure, 0.0), time - 0.5 * exposure
+    return Stage(opens - dark, dark), Stage(opens, exposure)
+
+
+@traced
+def lasts(stage: Stage) -> Narrow:
+    return Narrow(largest(stage.span))
+
+
+@subroutine
+def _exposure_step(system: System, values: Term, belief: Belief, time: float) -> Transition:
+    shutter = stages(values, time, 0.0)[1]
+    return transition(system, generator_at(system, values, belief, time, shutter.span, 1.0))
+
+
+@subroutine
+def _whole_step(system: System, values: Term, exposure: Transition, gap: float) -> Transition:
+    dark = stages(values, 0.0, gap)[0]
+    generator = generator_at(system, values, blank_belief(system, values), 0.0, dark.span, 0.0)
+    return compose(system, transition(system, generator), exposure)
+
+
+def _predict_exactly(
+    system: System, values: Term, steps: Steps, belief: Belief, time: float, gap: float, pace: Pace
+) -> Belief:
+    if gap == pace.frame:
+        step = steps.frame
+    elif gap == 0:
+        step = steps.exposure
+    else:
+        step = _whole_step(system, values, steps.exposure, gap)
+    return apply_transition(system, step, reset_shutter(system, belief))
+
+
+def _predict_in_substeps(
+    system: System, values: Term, steps: Steps, belief: Belief, time: float, gap: float, pace: Pace
+) -> Belief:
+    dark, shutter = stages(values, time, gap)
+    is_blurred = lasts(shutter) > 0
+    belief = reset_shutter(system, belief)
+    # A loop, so that the sub-step is compiled once.
+    for is_open in range(0 if lasts(dark) > 0 else 1, 1 + is_blurred):
+        begins, span = shutter if is_open else dark
+        belief = advance(system, values, belief, begins, span, float(is_open), pace)
+    return belief if is_blurred else snapshot(system, belief)

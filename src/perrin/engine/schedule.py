@@ -1,0 +1,86 @@
+"""Readings as the filters take them: a short run at a time, each with its gap and its role."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.cache import kernel
+
+CHUNK = 128
+"""Readings in a run: few enough that all that is written about them stays in the fastest cache."""
+
+ROLE, GAP, TIME, READING = range(4)
+ROW = READING + 12
+"""A row of a schedule: role, gap, time, then a position and a variance for each axis."""
+
+SKIP, START, REPEAT, STEP, REGULAR = 0.0, 1.0, 2.0, 3.0, 4.0
+"""REPEAT is a second reading of one instant. REGULAR is one frame on, whole, with no own error."""
+
+
+class Pace(NamedTuple):
+    frame: float
+    """The spacing of the grid of times, or 0 where there is none."""
+    typical_step: float
+    resolution: float
+    """The largest product of a rate and a sub-step."""
+    substeps: float
+    """Of the parabolic scheme, to a typical step."""
+    reports_quantiles: bool = False
+
+
+class Readings(NamedTuple):
+    positions: Floats
+    errors: Floats
+    """Empty where readings have no errors of their own."""
+    times: Floats
+    """Empty where every track is evenly spaced from 0."""
+    starts: Ints
+
+
+@kernel
+def schedule(
+    readings: Readings,
+    frame: float,
+    axis: int,
+    axes: int,
+    keeps_missing: bool,
+    begin: int,
+    end: int,
+    track: int,
+    last: int,
+    rows: Floats,
+) -> tuple[int, int, int]:
+    """Fill `rows`. `last` is the track's latest reading in use, or -1 before its first.
+
+    Returns the track and `last` to go on from, and how many numbers the filter is to score.
+    """
+    positions, errors, times, starts = readings
+    scored, per_frame = 0, 1 / frame
+    for i in range(begin, end):
+        if i == starts[track + 1]:
+            track, last = track + 1, -1
+        k, present = i - begin, 0
+        for a in range(axes):
+            position = positions[axis + a, i]
+            variance = errors[axis + a, i] ** 2 if errors.size else 0.0
+            missing = math.isnan(position + variance)
+            rows[k, READING + a] = 0.0 if missing else position
+            rows[k, READING + axes + a] = math.inf if missing else variance
+            present += not missing
+        rows[k, TIME] = times[i] if times.size else (i - starts[track]) * frame
+        if (last < 0 and present < axes) or not (present or keeps_missing):
+            rows[k, ROLE] = SKIP
+            continue
+        if last < 0:
+            rows[k, ROLE], rows[k, GAP] = START, 0.0
+        else:
+            gap = times[i] - times[last] if times.size else (i - last) * frame
+            gap = np.rint(gap * per_frame) * frame if frame and times.size else gap
+            regular = gap == frame and present == axes and not errors.size
+            rows[k, ROLE] = REPEAT if gap == 0 else REGULAR if regular else STEP
+            rows[k, GAP] = gap
+            scored += present
+        last = i
+    return track, last, scored

@@ -1,0 +1,181 @@
+"""The kernel that runs a filter over pieces of the data and sums what it reports.
+
+Every filter reports two features a number, (z, s), with log density -z^2/2 - s - log(2 pi)/2.
+Lane 0 holds the parameters of interest and the others slightly moved ones, so differences between
+lanes are derivatives: the gradient is -sum(z dz + ds), and sum(dz dz + ds ds) is the Fisher
+information. A filter with no z thereby gets the outer product of its scores.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.cache import kernel
+from perrin.compiled.graph import WIDTH, Term, first_lane, with_first_lane
+from perrin.compiled.lanes import load, load_like, specialised, spread, store, traced
+from perrin.engine.belief import zeros
+from perrin.engine.gaussian_sum import gaussian_sum_filter
+from perrin.engine.whittle import whittle_filter
+from perrin.engine.kalman import kalman_filter
+from perrin.engine.schedule import CHUNK, ROW, Pace, Readings, schedule
+from perrin.engine.system import System
+
+SCORED, ENTRY, EXIT = range(3)
+_SEAM = 16
+
+
+class Totals(NamedTuple):
+    """What the kernel fills in, a row a job. An empty array is not filled."""
+
+    sums: Floats
+    """(jobs, groups, 2, WIDTH): of z^2, and of s."""
+    gram: Floats
+    """(jobs, groups * WIDTH, groups * WIDTH), lower blocks; column 0 is minus the gradient."""
+    ledger: Floats
+    """(jobs, 3): numbers scored, and checksums of the readings just before and at the end."""
+    trace: Floats
+    """(series, points, channels): lane 0 of all that the filter reports."""
+
+
+@kernel
+def score_jobs(
+    system: System,
+    readings: Readings,
+    pace: Pace,
+    hypotheses: Ints,
+    slots: Floats,
+    pieces: Ints,
+    piece_sets: Ints,
+    first_job: int,
+    last_job: int,
+    memory: Floats,
+    totals: Totals,
+) -> None:
+    """Job j is piece j % P of problem j // P, where `pieces` is (sets, P, 4).
+
+    A piece is (series, warm, begin, end): the filter starts at `warm` and is scored from `begin`.
+    `slots` is (problems, groups, series, values, WIDTH).
+    """
+    groups = slots.shape[1]
+    rows = np.empty((CHUNK, ROW))
+    features = np.empty((groups, CHUNK, system.channels, WIDTH))
+    for job in range(first_job, last_job):
+        problem, number = divmod(job, pieces.shape[1])
+        piece = pieces[piece_sets[problem], number]
+        series, at, begin, end = piece[0], piece[1], piece[2], piece[3]
+        # In a spectrum no reading is a start: each one is scored.
+        track, last = _track_of(readings.starts, at), at if system.is_spectral else -1
+        while at < end:
+            # Counted back from the stop, so that the last run before a seam is a full one.
+            count = ((begin if at < begin else end) - at - 1) % CHUNK + 1
+            axis, axes, keeps = series * system.inputs, system.inputs, system.remembers > 0
+            track, last, scored = schedule(
+                readings, pace.frame, axis, axes, keeps, at, at + count, track, last, rows
+            )
+            for group in range(groups):
+                values, run = slots[problem, group, series], rows[:count]
+                _filter(system, pace, hypotheses, values, run, memory[group], features[group])
+            _book(features, count, 2 * axes, at >= begin, scored, series, at, job, totals)
+            at += count
+
+
+@specialised
+def _filter(system: System) -> Callable[..., Any]:
+    if system.is_spectral:
+        return whittle_filter
+    return gaussian_sum_filter if system.n_kicks else kalman_filter
+
+
+@kernel
+def _track_of(starts: Ints, reading: int) -> int:
+    low, high = 0, len(starts) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if starts[middle] <= reading else (low, middle)
+    return low
+
+
+@kernel
+def _book(
+    features: Floats,
+    count: int,
+    width: int,
+    is_scored: bool,
+    scored: int,
+    series: int,
+    at: int,
+    job: int,
+    totals: Totals,
+) -> None:
+    """Add one run's features, of which the first `width` channels are (z, s) pairs, to a job."""
+    groups, _, channels, _ = features.shape
+    checksum = 0.0
+    for k in range(max(0, count - _SEAM), count):
+        for channel in range(width):
+            checksum += features[0, k, channel, 0]
+    totals.ledger[job, EXIT if is_scored else ENTRY] = checksum
+    if not is_scored:
+        return
+    totals.ledger[job, SCORED] += scored
+    for k in range(count if totals.trace.size else 0):
+        for channel in range(channels):
+            totals.trace[series, at + k, channel] = features[0, k, channel, 0]
+    for group in range(groups):
+        sums = (spread(0.0), spread(0.0))
+        for pair in range(0, width, 2):
+            for k in range(count):
+                place = ((group * CHUNK + k) * channels + pair) * WIDTH
+                sums, differences = _tally(sums, load_like(features, place, sums))
+                store(features, place, differences)
+        place = (job * groups + group) * 2 * WIDTH
+        store(totals.sums, place, _added(sums, load_like(totals.sums, place, sums)))
+    for group in range(groups if totals.gram.size else 0):
+        for other in range(group + 1):
+            block = _gram_block(features, count, width, group, other)
+            corner = (job * groups + group) * groups * WIDTH * WIDTH + other * WIDTH
+            for lane in range(WIDTH):
+                place = corner + lane * groups * WIDTH
+                store(totals.gram, place, _added(block[lane], load(totals.gram, place)))
+
+
+@kernel
+def _gram_block(features: Floats, count: int, width: int, group: int, other: int) -> Term:
+    channels = features.shape[2]
+    block = _blank_block(spread(0.0))
+    for channel in range(width):
+        for k in range(count):
+            left = load_like(features, ((group * CHUNK + k) * channels + channel) * WIDTH, _row())
+            right = load(features, ((other * CHUNK + k) * channels + channel) * WIDTH)
+            block = _added_outer(block, left, right)
+    return block
+
+
+@traced
+def _tally(sums: tuple[Term, Term], pair: tuple[Term, Term]) -> tuple[Term, Term]:
+    z, s = pair
+    # With z and 1 left in lane 0, the products of the differences hold the gradient as well.
+    differences = with_first_lane(z, z - first_lane(z)), with_first_lane(1.0, s - first_lane(s))
+    return (sums[0] + z * z, sums[1] + s), differences
+
+
+@traced
+def _added(first: Term, second: Term) -> Term:
+    total = np.add(np.array(first, dtype=object), np.array(second, dtype=object))
+    return tuple(total) if isinstance(first, tuple) else total
+
+
+@traced
+def _row() -> Term:
+    return zeros(WIDTH)
+
+
+@traced
+def _blank_block(like: Term) -> tuple[Term, ...]:
+    return tuple(zeros(WIDTH))
+
+
+@traced
+def _added_outer(block: tuple[Term, ...], left: Term, right: Term) -> tuple[Term, ...]:
+    return tuple(row + factor * right for row, factor in zip(block, left, strict=True))

@@ -1,0 +1,158 @@
+"""A model as the kernels see it: which numbers they carry, and how those change.
+
+The state is (positions, velocities, per-track constants), then each position's average over the
+open shutter, which is what a reading shows, and for the smoother a copy of the state one reading
+earlier. `values` holds error, exposure, start_speed, the parameters and the constants' spreads.
+"""
+
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+import symengine as se
+
+from perrin.arrays import Bools
+from perrin.compiled import elementary
+from perrin.compiled.graph import Term
+from perrin.compiled.lanes import Static
+from perrin.model.equation import MEASUREMENT, Model
+from perrin.model.roles import roles_of
+from perrin.model.symbols import TIME, Expr, derivative, evaluate, parts
+
+Scheme = Literal["exact", "closure", "parabolic", "spectral"]
+
+ERROR, EXPOSURE, START_SPEED = range(len(MEASUREMENT))
+
+
+class Formulas(NamedTuple):
+    """Expressions in the state's mean and covariance, for one scheme."""
+
+    drift: list[Expr]
+    jacobian: list[list[Expr]]
+    variance: list[Expr]
+
+
+class System(Static):
+    def __init__(self, model: Model, scheme: Scheme, per_track: tuple[str, ...], remembers: bool):
+        self.model, self.scheme, self.per_track = model, scheme, per_track
+        self.slots = (*MEASUREMENT, *model.parameters, *(f"{name}_spread" for name in per_track))
+        self.symbols = tuple(map(se.Symbol, self.slots))
+        self.states = (*model.states, *map(se.Symbol, per_track))
+
+        self.axes = len(model.axes)
+        self.n_states = len(self.states)
+        self.remembers = remembers
+        self.size = self.n_states * (1 + remembers) + self.axes
+        self.n_values = len(self.slots)
+        self.n_kicks = len(model.kicks)
+        self.is_spectral = scheme == "spectral"
+        self.is_exact = scheme == "exact" or self.is_spectral
+        self.is_parabolic = scheme == "parabolic"
+        # With even steps the filter's gain then converges, and need not be computed again.
+        self.settles = self.is_exact and not per_track and not remembers
+        self.belief_length = self.size * (self.size + 1)
+        # Numbers to a reading: a Fourier coefficient has two parts.
+        self.inputs = self.axes * (1 + self.is_spectral)
+        # A filter reports (z, s) an input; with kicks, each reading's quantile in its predicted
+        # law; and for the smoother its belief and two probabilities of a kick.
+        self.record_channel = 2 * self.inputs + self.axes * bool(model.kicks)
+        self.channels = self.record_channel + remembers * (self.belief_length + 2)
+
+        anonymous = {symbol: se.Symbol(f"p{i}") for i, symbol in enumerate(self.symbols)}
+        structure = [str(expression.xreplace(anonymous)) for expression in model.expressions()]
+        kicks = [(kick.state, kick.is_stable) for kick in model.kicks]
+        hidden = [(self.slots.index(name), self.anchor(name)) for name in per_track]
+        layout = (str(model.states), self.n_values, scheme, hidden, remembers)
+        super().__init__(repr((structure, kicks, layout)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return system_of, (self.model, self.scheme, self.per_track, self.remembers)
+
+    def anchor(self, name: str) -> tuple[int, float] | None:
+        """The position about which a per-track constant scatters, if it is a location."""
+        return roles_of(self.model).locations.get(name)
+
+    def average(self, axis: int) -> int:
+        return self.n_states + axis
+
+    def compute(
+        self, expressions: object, values: Term, mean: Term, covariance: Term, time: Term
+    ) -> Term:
+        """Trace an expression, or nested lists of them, at one state."""
+        known = dict(zip(self.symbols, values, strict=True))
+        known |= dict(zip(self.states, mean, strict=False)) | {TIME: time}
+        known |= {symbol: covariance[index] for index, symbol in self._covariances.items()}
+        trace = np.frompyfunc(lambda formula: evaluate(formula, known, elementary), 1, 1)
+        with np.errstate(invalid="ignore"):
+            return trace(np.array(expressions, dtype=object))
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        constants = [se.S.Zero] * len(self.per_track)
+        drift = [self._expected(force) for force in self.model.drift] + constants
+        jacobian = [[derivative(force, state) for state in self.states] for force in drift]
+        variance = [self._expected(noise**2) for noise in self.model.noise] + constants
+        return Formulas(drift, jacobian, variance)
+
+    @cached_property
+    def jacobian_change(self) -> list[list[Expr]]:
+        """How fast the Jacobian changes along the motion."""
+        speeds = [*zip(self.model.states, self.model.drift, strict=True), (TIME, 1)]
+        return [
+            [sum(derivative(entry, symbol) * speed for symbol, speed in speeds) for entry in row]
+            for row in self.formulas.jacobian
+        ]
+
+    @cached_property
+    def drive_frequencies(self) -> list[Expr]:
+        waves = [p for e in self.model.expressions() for p in parts(e) if type(p) in (se.sin, se.cos)]
+        return sorted({derivative(wave.args[0], TIME) for wave in waves}, key=str)
+
+    @cached_property
+    def links(self) -> Bools:
+        """Where the Jacobian A, shutter included, can differ from zero."""
+        links = np.zeros((self.size, self.size), dtype=bool)
+        slopes = [[entry != 0 for entry in row] for row in self.formulas.jacobian]
+        links[: self.n_states, : self.n_states] = slopes
+        for axis in range(self.axes):
+            links[self.average(axis), axis] = True
+        return links
+
+    @cached_property
+    def reach(self) -> Bools:
+        """Where exp(A h) - I can differ from zero."""
+        return self.links @ np.linalg.matrix_power(self.links | np.eye(self.size, dtype=bool), 16)
+
+    @cached_property
+    def moves(self) -> Bools:
+        """The entries of the state that a step can change."""
+        moving = np.arange(self.size) < len(self.model.states)
+        moving[self.n_states : self.n_states + self.axes] = True
+        return moving
+
+    @cached_property
+    def _covariances(self) -> dict[tuple[int, int], Expr]:
+        pairs = [(i, j) for j in range(self.n_states) for i in range(j + 1)]
+        return {(i, j): se.Symbol(f"<{i},{j}>") for i, j in pairs}
+
+    def _expected(self, expression: Expr) -> Expr:
+        """The mean over a Gaussian state: exact for cubics, second order in the spread otherwise."""
+        if self.scheme != "closure":
+            return expression
+        slopes = [derivative(expression, state) for state in self.states]
+        return expression + sum(
+            derivative(slopes[i], self.states[j]) * covariance / (2 if i == j else 1)
+            for (i, j), covariance in self._covariances.items()
+        )
+
+
+@lru_cache(maxsize=256)
+def system_of(
+    model: Model,
+    scheme: Scheme | None = None,
+    per_track: tuple[str, ...] = (),
+    remembers: bool = False,
+) -> System:
+    """By default the exact scheme wherever there is one."""
+    exact = model.is_linear and not model.is_driven
+    return System(model, scheme or ("exact" if exact else "closure"), per_track, remembers)

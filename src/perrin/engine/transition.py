@@ -1,0 +1,135 @@
+"""The exact Gaussian step of a linear equation.
+
+A Taylor series over a short span, doubled up to the full one. One formula so covers every damping
+regime and the free particle, and since it carries exp(A h) - I, not exp(A h), it keeps its digits
+when the step is tiny or the equation stiff.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perrin.compiled.cache import subroutine
+from perrin.compiled.elementary import power, sqrt
+from perrin.compiled.graph import Term, largest
+from perrin.compiled.lanes import Narrow, traced
+from perrin.engine.belief import Belief, symmetric, zeros
+from perrin.engine.system import System
+
+# Rate times span at which the series, cut after this many terms, is good to rounding.
+_SHORT = 0.25
+_TERMS = 15
+_MOST_DOUBLINGS = 200
+
+
+class Generator(NamedTuple):
+    """ds = (matrix s + offset) du + noise of this variance, for u from 0 to 1 over one span."""
+
+    matrix: Term
+    offset: Term
+    variance: Term
+
+
+class Transition(NamedTuple):
+    """s' = s + growth s + offset + noise of this covariance."""
+
+    growth: Term
+    offset: Term
+    covariance: Term
+
+
+@subroutine
+def transition(system: System, generator: Generator) -> Transition:
+    speed = _speed(system, generator)
+    doublings, fraction = 0, 1.0
+    while speed * fraction > _SHORT and doublings < _MOST_DOUBLINGS:
+        doublings += 1
+        fraction *= 0.5
+    step = _horner(system, generator, _no_change(system, generator), fraction / _TERMS)
+    for term in range(_TERMS - 1, 0, -1):
+        step = _horner(system, generator, step, fraction / term)
+    for _ in range(doublings):
+        step = compose(system, step, step)
+    return step
+
+
+@traced
+def generator_at(
+    system: System, values: Term, belief: Belief, time: Term, span: Term, share: Term
+) -> Generator:
+    """The equation linearised at a belief, over a span that makes up `share` of the exposure."""
+    mean, n = belief.mean, system.n_states
+    drift, jacobian, variance = (
+        system.compute(formula, values, zeros(n) if system.is_exact else mean, belief[1], time)
+        for formula in system.formulas
+    )
+    matrix, offset = zeros(system.size, system.size), zeros(system.size)
+    matrix[:n, :n] = jacobian * span
+    offset[:n] = (drift if system.is_exact else drift - jacobian @ mean[:n]) * span
+    for axis in range(system.axes):
+        matrix[system.average(axis), axis] = share
+    return Generator(matrix, offset, np.append(abs(variance) * span, zeros(system.size - n)))
+
+
+@traced
+def compose(system: System, first: Transition, second: Transition) -> Transition:
+    first, second = sparse(system, first), sparse(system, second)
+    offset, covariance = apply_transition(system, second, Belief(first.offset, first.covariance))
+    growth = first.growth + second.growth + second.growth @ first.growth
+    return Transition(growth, offset, covariance)
+
+
+@traced
+def apply_transition(system: System, step: Transition, belief: Belief) -> Belief:
+    growth, offset, noise = sparse(system, step)
+    forward = np.eye(system.size) + growth
+    covariance = forward @ symmetric(belief.covariance) @ forward.T + noise
+    return Belief((belief.mean + offset) + growth @ belief.mean, symmetric(covariance))
+
+
+def lyapunov(matrix: Term, covariance: Term) -> Term:
+    """A P + P A^T, the rate at which linear motion stretches a covariance."""
+    product = matrix @ symmetric(covariance)
+    return product + product.T
+
+
+def sparse_matrix(system: System, generator: Generator) -> Term:
+    return np.where(system.links, generator.matrix, 0.0)
+
+
+@traced
+def _no_change(system: System, like: Generator) -> Transition:
+    size = system.size
+    return Transition(zeros(size, size), zeros(size), zeros(size, size))
+
+
+@traced
+def _horner(system: System, generator: Generator, inner: Transition, factor: Term) -> Transition:
+    matrix, inner = sparse_matrix(system, generator), sparse(system, inner)
+    offset = np.where(system.moves, generator.offset, 0.0)
+    variance = np.diag(np.where(system.moves, generator.variance, 0.0))
+    return Transition(
+        (matrix + matrix @ inner.growth) * factor,
+        (offset + matrix @ inner.offset) * factor,
+        symmetric(variance + lyapunov(matrix, inner.covariance)) * factor,
+    )
+
+
+@traced
+def _speed(system: System, generator: Generator) -> Narrow:
+    """A bound on the eigenvalues that no change of units can move: the trace of a power."""
+    moving = len(system.model.states)
+    magnitude = abs(sparse_matrix(system, generator)[:moving, :moving])
+    if moving <= 2:
+        return Narrow(sqrt(largest(np.trace(magnitude @ magnitude))))
+    # Loops of 1, 2, 3, 4 and 6 states all show in the twelfth power.
+    return Narrow(power(largest(np.trace(np.linalg.matrix_power(magnitude, 12))), 1 / 12))
+
+
+def sparse(system: System, step: Transition) -> Transition:
+    """Tell the tracer which entries are always zero."""
+    return Transition(
+        np.where(system.reach, step.growth, 0.0),
+        np.where(system.moves, step.offset, 0.0),
+        np.where(np.outer(system.moves, system.moves), symmetric(step.covariance), 0.0),
+    )
