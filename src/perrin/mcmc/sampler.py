@@ -1,0 +1,137 @@
+"""Sampling a batched log density: check the input, find the mass, tune, and run the chains."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from perrin.arrays import Floats, Seed
+from perrin.errors import PerrinWarning
+from perrin.mcmc import inputs
+from perrin.mcmc.bounds import have_run_away
+from perrin.mcmc.modes import find_modes
+from perrin.mcmc.moves import advance
+from perrin.mcmc.posterior import Posterior, Predict
+from perrin.mcmc.target import LogDensity, Target
+from perrin.mcmc.tuning import Tuned, most_evaluations, tune
+from perrin.progress import progress
+
+Transform: TypeAlias = Callable[[Floats], Mapping[str, Floats]]
+
+_LONGEST_STRETCH = 8192
+_NEGLIGIBLE_MASS = 0.01
+_DRAWS_FOR_A_QUICK_CHECK = 2500
+
+
+def sample_density(
+    log_density: LogDensity,
+    start: ArrayLike,
+    *,
+    bounds: inputs.Limits | None = None,
+    covariance: ArrayLike | None = None,
+    scale: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
+    transform: Transform | None = None,
+    predict: Predict | None = None,
+    draws: int = 2500,
+    chains: int = 4,
+    burn_in: int = 100,
+    rng: Seed = None,
+    expect: Callable[[int, int], None] = lambda jumps, walks: None,
+) -> Posterior:
+    """Sample `log_density`, which maps C-ordered points (m, p) inside `bounds` to values (m,).
+
+    `covariance`, or else `scale`, is a first guess at the spread around `start`. `transform` maps
+    points (m, p) to the reported parameters, {name: (m,)}. Each chain discards `burn_in` draws
+    after tuning and keeps `draws`. `expect` hears how many points are likely still to come, in
+    large batches and in batches of one a chain.
+    """
+    inputs.check_counts(1, draws=draws, chains=chains)
+    inputs.check_counts(0, burn_in=burn_in)
+    point = inputs.as_start(start)
+    target = Target(log_density, inputs.as_bounds(bounds, point), inputs.as_names(names, point))
+    tuner, *streams = map(np.random.default_rng, _seeds(rng).spawn(chains + 1))
+    # Proposals far in the tails overflow as a matter of course. NaN is reported by the target.
+    # BLAS threads gain nothing on matrices this small, and on a busy machine they cost 20-fold.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        with progress("Tuning", most_evaluations(len(point))) as target.report_progress:
+            free, root = inputs.first_guess(log_density, target, point, covariance, scale)
+            modes = find_modes(target, free, root, tuner)
+            tuned = tune(target, modes, chains, chains * draws, tuner, expect)
+        evaluations = chains * (burn_in + draws) * tuned.thinning
+        expect(evaluations, evaluations // (tuned.kernel.jumps + 1))
+        with progress("Sampling", evaluations) as target.report_progress:
+            kept, acceptance_rate = _run(target, tuned, burn_in, draws, streams)
+
+    notes = []
+    if (done := kept.shape[2]) < draws:
+        notes.append(f"Interrupted after {done:,} of {draws:,} draws a chain; those are kept.")
+    if target.first_nan is not None:
+        notes.append(
+            f"The log density is NaN at {target.first_nan}, which was taken as "
+            "zero density; exclude such points with bounds, or return -inf there."
+        )
+    columns = dict(zip(target.names, kept, strict=True))
+    if transform is not None:
+        reported = transform(kept.reshape(len(point), -1).T.copy())
+        columns = {name: np.reshape(values, (chains, done)) for name, values in reported.items()}
+    posterior = Posterior(columns, acceptance_rate, tuple(notes), predict, _doubt(tuned, kept))
+    _warn(posterior)
+    return posterior
+
+
+def _seeds(rng: Seed) -> np.random.SeedSequence:
+    return np.random.SeedSequence(np.random.default_rng(rng).integers(2**63, size=2).tolist())
+
+
+def _run(
+    target: Target, tuned: Tuned, burn_in: int, draws: int, streams: list[np.random.Generator]
+) -> tuple[Floats, float]:
+    """The draws (parameters, chains, draws) and the acceptance rate, up to any Ctrl-C."""
+    points, heights, thinning = tuned.points, tuned.heights, tuned.thinning
+    kept = np.empty((*points.shape, draws))
+    step, done, accepted, proposed = -burn_in * thinning, 0, 0, 0
+    try:
+        while done < draws:
+            # Stretches start short, so that an interruption loses only a part of the work.
+            length = int(np.clip(step // 2, 128, _LONGEST_STRETCH))
+            length = min(max(length, -step), _LONGEST_STRETCH, draws * thinning - step)
+            kernel = replace(tuned.kernel, jumps=min(tuned.kernel.jumps, max(1, length - 1)))
+            cycles = max(1, length // (kernel.jumps + 1))
+            stretch = advance(target, kernel, points, heights, cycles, streams)
+            points, heights = stretch.points[..., -1], stretch.heights[:, -1]
+            new = stretch.points[..., done * thinning - step :: thinning][..., : draws - done]
+            values = target.bounds.constrain(new.reshape(len(new), -1))[0]
+            kept[..., done : done + new.shape[2]] = values.reshape(new.shape)
+            counted = stretch.accepted[:, max(0, -step) :]
+            accepted, proposed = accepted + int(np.count_nonzero(counted)), proposed + counted.size
+            step, done = step + stretch.accepted.shape[1], done + new.shape[2]
+    except KeyboardInterrupt:
+        if not done:
+            raise
+    return kept[..., :done], accepted / proposed
+
+
+def _doubt(tuned: Tuned, kept: Floats) -> str | None:
+    if have_run_away(kept[..., :: max(1, kept.shape[2] // _DRAWS_FOR_A_QUICK_CHECK)]):
+        return (
+            "a parameter runs to the end of the floating-point range; bound it or give it a prior"
+        )
+    if tuned.out_of_reach > _NEGLIGIBLE_MASS:
+        return (
+            f"tuning found {tuned.out_of_reach:.0%} of the mass where the chains seldom go; "
+            "give every parameter a proper prior, or choose less entangled parameters"
+        )
+    return None
+
+
+def _warn(posterior: Posterior) -> None:
+    # Ranking millions of draws takes longer than making them, and if a part passes so does all.
+    stride = max(1, posterior.shape[1] // _DRAWS_FOR_A_QUICK_CHECK)
+    part = replace(posterior, draws={name: x[:, ::stride] for name, x in posterior.draws.items()})
+    for sentence in posterior.notes if part.converged else posterior.warnings:
+        warnings.warn(sentence, PerrinWarning, stacklevel=4)

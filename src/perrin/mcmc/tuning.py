@@ -1,0 +1,156 @@
+"""Burn-in: a crowd of walkers and the proposal improve each other, then the proposal is fixed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perrin.arrays import Floats
+from perrin.mcmc.mixture import Mixture
+from perrin.mcmc.modes import Mode
+from perrin.mcmc.moves import Kernel, Stretch, advance
+from perrin.mcmc.proposal import Part, Proposal
+from perrin.mcmc.target import Target
+from perrin.mcmc.warp import fit_warp
+
+_MOST_THINNING = 32
+_MOST_COMPONENTS = 24
+_MOST_FITTED_POINTS = 16_000
+_LONGEST_WAIT = 2000
+
+
+@dataclass(frozen=True)
+class Tuned:
+    kernel: Kernel
+    thinning: int
+    """Steps for each kept draw, so that the draws are nearly independent."""
+    points: Floats
+    heights: Floats
+    out_of_reach: float
+    """The share of the mass that the walkers found and that jumps all but never reach."""
+
+
+def most_evaluations(size: int) -> int:
+    return 100_000 * min(size + 2, 12)
+
+
+def tune(
+    target: Target,
+    modes: list[Mode],
+    chains: int,
+    draws: int,
+    rng: np.random.Generator,
+    expect: Callable[[int, int], None],
+) -> Tuned:
+    """Refit the proposal for as long as that promises to save work on `draws` draws in all."""
+    centers, roots = np.array([m.center for m in modes]), np.array([m.root for m in modes])
+    count, size = centers.shape
+    masses = np.exp(np.array([mode.log_mass for mode in modes]) - max(m.log_mass for m in modes))
+    fit = Mixture(masses / masses.sum(), centers, roots, np.full(count, 20.0 * size))
+    # However the fit drifts, these keep every mode and the far tails within reach.
+    anchors = Mixture(np.full(count, 1 / count), centers, 1.5 * roots, np.full(count, 3.0))
+    homes = rng.choice(count, max(128, 16 * min(size, 16), chains), p=fit.weights)
+    points, heights = centers[homes].T, np.array([mode.height for mode in modes])[homes]
+    fits = [Part(fit)]
+    kernel = Kernel(Proposal((Part(fit.joined(anchors, 0.03)),), (1.0,)), walk_length=0.5, jumps=4)
+    history: list[Floats] = []
+    cycles, spent, lags = 2.0, 0, []
+    target.settle_around(fit.draw(len(homes), rng))
+    expect(draws, 0)
+    while True:
+        usual = np.quantile(heights - kernel.proposal.log_density(points), 0.7)
+        kernel = replace(kernel, lure_above=usual + 0.3)
+        stretch = advance(target, kernel, points, heights, int(cycles), [rng])
+        points, heights = stretch.points[..., -1], stretch.heights[:, -1]
+        target.settle_around(points)
+        spent += stretch.accepted.size
+        lag, out_of_reach = _judge(stretch, kernel)
+        lags.append(lag)
+        lag = max(lags[-2:])  # One round can be lucky.
+        wasted = min(max(draws, 10_000), 100_000) * min(lag - 1, _MOST_THINNING)
+        is_level = len(lags) > 12 and min(lags[:-6]) < 1.05 * min(lags[-6:]) and lag < 30
+        if spent > min(wasted * min(10 * (lag - 1), 4), most_evaluations(size)) or is_level:
+            break
+        expect(spent + draws * int(min(lag, 4)), 0)
+        history = [*history[-1:], stretch.points]
+        states, acceptance = np.concatenate(history, axis=2), stretch.accepted.mean()
+        proposal = kernel.proposal
+        with suppress(np.linalg.LinAlgError):  # Walkers that run away overflow the fit.
+            fits, scores = _improved(fits, states, acceptance, may_warp=lag > 1.3)
+            proposal = _blend(fits, scores, anchors, widen=lag > 1.4)
+        walks_accepted = stretch.accepted[:, kernel.jumps :: kernel.jumps + 1].mean()
+        walk_length = min(1.0, kernel.walk_length * np.exp(3 * (walks_accepted - 0.35)))
+        kernel = Kernel(proposal, walk_length, jumps=4 if lag < 2 else 2 if lag < 100 else 1)
+        cycles = min(1.5 * cycles, 2 * _MOST_FITTED_POINTS / len(homes) / (kernel.jumps + 1))
+    # A walk needs a call of its own, so walks are rare where jumps do the work.
+    # A density that took long to learn may hold surprises, and as many steps again smooth them.
+    thinning = int(min(max(lag, spent / max(draws, 10_000)), _MOST_THINNING))
+    jumps = draws * thinning / chains / np.clip(100 * (lag - 1) ** 2, 5, 3000)
+    odds = np.exp(-kernel.lure(stretch.log_weights[:, -1]))
+    chosen = rng.choice(len(homes), chains, replace=False, p=odds / odds.sum())
+    kernel = Kernel(kernel.proposal, kernel.walk_length, int(np.clip(jumps, 1, 4095)))
+    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], out_of_reach)
+
+
+def _judge(stretch: Stretch, kernel: Kernel) -> tuple[float, float]:
+    """The autocorrelation time of jumps alone, and the share of the mass that they miss.
+
+    Both follow from the wait for a jump out of each state, which unlike the acceptance rate is
+    sensitive to a thin tail.
+    """
+    is_jump = np.arange(stretch.accepted.shape[1]) % (kernel.jumps + 1) < kernel.jumps
+    offers = np.sort(stretch.offered_log_weights[:, is_jump], axis=None)
+    states = stretch.log_weights[:, len(is_jump) // 2 :].ravel()
+    below = np.searchsorted(offers, states)
+    sums = np.logaddexp.accumulate(np.r_[-np.inf, offers])
+    waits = len(offers) / (len(offers) - below + np.exp(sums[below] - states))
+    odds = np.exp(-kernel.lure(states))
+    lag = np.average(2 * np.fmin(waits, _LONGEST_WAIT) - 1, weights=odds)
+    return max(1.0, float(lag)), float(np.average(waits > _LONGEST_WAIT, weights=odds))
+
+
+def _improved(
+    fits: list[Part], states: Floats, acceptance: float, may_warp: bool
+) -> tuple[list[Part], Floats]:
+    """A plain fit and perhaps a warped one, and their scores on walkers that they did not see."""
+    size, walkers, steps = states.shape
+    stride = -(-walkers * steps // _MOST_FITTED_POINTS)
+    groups = np.split(states[..., ::-stride], [walkers * 3 // 4], axis=1)
+    seen, unseen = (group.reshape(size, -1) for group in groups)
+    repeats = max(1.0, 1 / max(acceptance, 0.05) / stride)
+
+    def score(part: Part) -> float:
+        value = np.mean(part.log_density(unseen)) - 0.002 * len(part.mixture.weights)
+        return float(np.fmax(value, -np.inf))
+
+    def variants(part: Part) -> Iterator[Part]:
+        yield part
+        points, room = part.straighten(seen)[0], _MOST_COMPONENTS - len(part.mixture.weights)
+        yield Part(refit := part.mixture.refitted(points, repeats, 4), part.warp)
+        finer = refit.split(points, repeats * 3 * size * (size + 3), room)
+        if len(finer.weights) > len(refit.weights):
+            yield Part(finer.refitted(points, repeats, 8), part.warp)
+
+    plain, warped = max(variants(fits[0]), key=score), fits[1:]
+    if may_warp or warped:
+        with suppress(np.linalg.LinAlgError):
+            warp = fit_warp(seen[:, :: 1 + seen.shape[1] // 6000], 2 * repeats)
+            normal = Mixture(np.ones(1), np.zeros((1, size)), np.eye(size)[None], np.full(1, 200.0))
+            warped += [
+                Part(normal, warp),
+                *variants(Part(warped[0].mixture if warped else normal, warp)),
+            ]
+    fits = [plain, max(warped, key=score)] if warped else [plain]
+    return fits, np.array([score(part) for part in fits])
+
+
+def _blend(fits: list[Part], scores: Floats, anchors: Mixture, widen: bool) -> Proposal:
+    """Mostly the better fit, with heavy tails to catch what both have missed."""
+    weights = np.fmax(np.exp(10 * (scores - scores.max())), [0.05, 0.3][: len(fits)])
+    mixtures = [part.mixture for part in fits]
+    if widen:
+        mixtures = [mixture.joined(mixture.widened(), 0.15) for mixture in mixtures]
+    mixtures[0] = mixtures[0].joined(anchors, 0.03 * weights.sum() / weights[0])
+    parts = (Part(mixture, part.warp) for mixture, part in zip(mixtures, fits, strict=True))
+    return Proposal(tuple(parts), tuple(weights / weights.sum()))
