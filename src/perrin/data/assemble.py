@@ -110,7 +110,7 @@ def _missing(readings: Readings) -> Bools | None:
             f"The position in {readings.place(infinite)} is infinite; "
             "correct it, or mark it as missing with NaN."
         )
-    missing: Bools = np.isnan(positions).all(axis=0)
+    missing: Bools = np.logical_and.reduce(np.isnan(positions))
     if missing.all():
         raise InputError("The data are empty: every position is missing; check the columns.")
     return missing
@@ -143,6 +143,9 @@ def _set_clock(
     grid = find_grid(stamps, starts, in_order=in_order, trust_rows=dt is not None, exact=counts)
     if grid is None and not gaps_within(stamps, starts).any():
         raise InputError("Time never advances within a track; check the time and track columns.")
+    # Frames 0, 2, 4 skip every other one; frames 0, 100, 200 were only saved so.
+    if counts and grid and grid.step in range(2, 10):
+        grid = Grid(1.0, frames_within(np.rint(gaps_within(stamps, starts)), starts))
     if dt is not None and counts:
         stamps *= dt
         grid = grid and grid._replace(step=grid.step * dt)
@@ -203,7 +206,7 @@ def _sort(readings: Readings) -> bool:
 
 
 def _drop_missing(readings: Readings, step: float | None) -> None:
-    missing = np.isnan(readings.positions).all(axis=0)
+    missing = np.logical_and.reduce(np.isnan(readings.positions))
     if not missing.any():
         return
     readings.notes.append(
@@ -211,7 +214,7 @@ def _drop_missing(readings: Readings, step: float | None) -> None:
         f"from {readings.place(missing)}."
     )
     if readings.stamps is None and step is not None:
-        readings.stamps = rows_within(readings.starts) * step
+        readings.stamps = np.multiply(rows_within(readings.starts), step)
     readings.keep(~missing)
 
 
@@ -258,5 +261,5 @@ def _check_errors(readings: Readings) -> None:
     if (faulty := ~((errors >= 0) & (errors < np.inf))).any():
         raise InputError(
             f"The error in {readings.place(faulty)} is negative, infinite or missing; "
-            "give each reading a standard deviation."
+            "give each reading a standard deviation, or use none (--error-column none)."
         )

@@ -1,8 +1,5 @@
 """Cells of text as numbers and as labels."""
 
-import re
-from collections.abc import Iterable
-
 import polars as pl
 
 from perrin.arrays import Floats
@@ -21,20 +18,22 @@ _SURELY = {
 }
 
 
-def decimal_mark(cells: Iterable[str], default: str | None) -> str | None:
+def decimal_mark(cells: list[str], *, semicolons: bool) -> str | None:
     """The mark in the numbers that can be read in only one way: 1,5 but not 1,500."""
-    words = [cell.strip("$€£¥ ") for cell in cells if len(cell) < 40]
-    votes = {
-        mark: sum(bool(re.match(rf"{form}(?![\d.,])", word)) for word in words if mark in word)
-        for mark, form in _SURELY.items()
-    }
-    return default if votes[","] == votes["."] else max(votes, key=votes.__getitem__)
+    words = _tidy(pl.Series(cells, dtype=pl.String)).str.strip_chars("$€£¥ ")
+    commas, points = (words.str.contains(rf"^{_SURELY[mark]}(?:$|[^\d.,])").sum() for mark in ",.")
+    if commas != points:
+        return "," if commas > points else "."
+    return "," if semicolons and words.str.contains(r"^-?\d+,\d+$").any() else None
 
 
-def text(table: Table, index: int) -> pl.Series:
-    """Trimmed, with null for every spelling of a missing value."""
-    cells = table.columns[index].cast(pl.String).str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in([*MISSING, *table.missing]), None)  # type: ignore[arg-type]
+def text(table: Table, index: int, sample: int | None = None) -> pl.Series:
+    """Trimmed, with null for each spelling of a missing value; or a sample of the other cells."""
+    column = table.columns[index]
+    column = column if sample is None else column.drop_nulls().head(100 * sample)
+    cells = column.cast(pl.String).str.strip_chars()
+    cells = cells.set(cells.str.to_lowercase().is_in([*MISSING, *table.missing]), None)
+    return cells if sample is None else cells.drop_nulls().head(sample)
 
 
 def is_numeric(table: Table, index: int) -> bool:
@@ -42,7 +41,7 @@ def is_numeric(table: Table, index: int) -> bool:
     column = table.columns[index]
     if column.dtype != pl.String:
         return column.dtype.is_numeric() and column.null_count() < len(column)
-    cells = _tidy(text(table, index).drop_nulls().head(200))
+    cells = _tidy(text(table, index, 200))
     return 2 * cells.str.contains(_AMOUNT).sum() >= max(1, len(cells))
 
 
@@ -58,7 +57,7 @@ def numbers(table: Table, index: int) -> tuple[pl.Series, str | None]:
             values, suffix = _spelled(table, index, _tidy(cells))
             unit = suffix or unit
     marks = pl.Series(table.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    return values.set(values.is_in(marks.to_list()), None) if len(marks) else values, unit  # type: ignore[arg-type]
+    return values.set(values.is_in(marks.to_list()), None) if len(marks) else values, unit
 
 
 def labels(table: Table, index: int) -> pl.Series:
@@ -74,47 +73,42 @@ def labels(table: Table, index: int) -> pl.Series:
     whole = cells.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
     if whole.null_count() > cells.null_count() and cells.str.contains(r"^\d\.\d+[eE]").any():
         exact = cells.cast(pl.Float64, strict=False)
-        whole = exact.cast(pl.Int64, strict=False).set(exact % 1 != 0, None)  # type: ignore[arg-type]
+        whole = exact.cast(pl.Int64, strict=False).set(exact % 1 != 0, None)
     return whole if whole.null_count() == cells.null_count() else cells
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
+    """With plain digits and spaces, and the minus sign in front."""
     cells = cells.str.normalize("NFKC").str.replace_all("[\N{MINUS SIGN}\N{EN DASH}]", "-")
-    return cells.str.replace(r"^\(([$€£¥]?)([\d.,]+)\)$|^-([$€£¥])", "${1}${3}-${2}")
+    return cells.str.replace(r"^\(([$€£¥]?)([\d.,]+)\)$|^-([$€£¥])|^([\d.,]+)-$", "$1$3-$2$4")
 
 
 def _spelled(table: Table, index: int, cells: pl.Series) -> tuple[pl.Series, str | None]:
     """Numbers with a decimal comma, grouped thousands, a currency sign or a unit."""
     sign, digits, suffix = cells.str.extract_groups(_AMOUNT).struct.unnest()
     digits, suffix = digits.str.strip_chars(), suffix + sign
-    if table.decimal is None and (doubtful := digits.str.contains(r"^[^.]*,\d{3}$")).any():
-        reason = "may have a decimal comma or a thousands comma; give --decimal , or --decimal ."
-        table.refuse(index, doubtful, reason)
-    mark, groups = (",", "[.' ]") if table.decimal == "," else (".", "[,' ]")
+    mark = table.decimal
+    if mark == "," and not table.decimal_given and not digits.str.contains(",").any():
+        mark = decimal_mark(digits.drop_nulls().head(1000).to_list(), semicolons=False)
+    other = "," if table.decimal is None else r"\."
+    if mark is None and (doubtful := digits.str.contains(rf"^[^.,]*{other}\d{{3}}$")).any():
+        table.refuse(index, doubtful, "may hold decimals or thousands; give --decimal ',' or '.'")
+    mark, groups = (",", "[.' ]") if mark == "," else (".", "[,' ]")
     grouped = rf"^[-+]?[1-9]\d{{0,2}}(?:{groups}\d{{3}})+(?:[{mark}]\d*)?$"
     plain = digits.str.replace_all(groups, "").zip_with(digits.str.contains(grouped), digits)
-    if mark == "," and not digits.str.contains(",").any():
-        if (doubtful := digits.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")).any() and not (
-            plain.str.contains(".", literal=True).any() or table.decimal_given
-        ):
-            reason = "has a point in a table with decimal commas; give --decimal , if it groups thousands"
-            table.refuse(index, doubtful, reason)
-        if plain.str.contains(".", literal=True).any():
-            plain, mark = digits, "."
     if mark == ",":
         plain = plain.str.replace(".", "?", literal=True).str.replace(",", ".")
     values = plain.str.replace("[dD]", "e").cast(pl.Float64, strict=False)
     if (unread := values.is_null() & cells.is_not_null()).any():
         reason = "is not a number; correct it, empty it, or name it with --missing"
         table.refuse(index, unread, reason)
-    stated = suffix.drop_nulls()
-    usual = stated.mode().sort()[0] if len(stated) else ""
-    same = [
-        each for each in stated.unique() if (unit_name(each) or each) == (unit_name(usual) or usual)
-    ]
-    if (odd := ~suffix.is_in(same)).any():
-        table.refuse(index, odd, f"is not written like the rest ({usual or 'no unit'}); correct it")
-    return values, usual or None
+    suffix = suffix.replace(
+        {each: unit_name(each) or each for each in suffix.unique().drop_nulls()}
+    )
+    usual = suffix.drop_nulls().mode().min()
+    if usual is not None and (odd := suffix != usual).any():
+        table.refuse(index, odd, f"differs in unit from the rest ({usual or 'none'!s}); correct it")
+    return values, str(usual) if usual else None
 
 
 def copy_into(target: Floats, values: pl.Series) -> Floats:

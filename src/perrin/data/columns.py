@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from perrin.data.dates import is_dated
 from perrin.data.formats import CALENDAR, LATITUDE, LONGITUDE, LOOSE_TRACKS, Format
 from perrin.data.grid import find_grid
 from perrin.data.options import Options
-from perrin.data.table import Table, split_heading
+from perrin.data.table import Table
 from perrin.errors import InputError
 
 _NO_POSITION = re.compile(
@@ -37,39 +38,33 @@ class Roles:
 
 
 def choose(table: Table, form: Format, options: Options) -> Roles:
-    position, by = table.find(options.position), table.find(options.by)
-    track = table.find(options.track)
-    time, frame = clocks(table, form, options, taken=position + track + by)
-    taken = [*position, *by, *track, *time, *frame]
+    given = options.position, options.track, options.errors, options.by
+    position, track, errors, by = map(table.find, given)
+    time, frame = clocks(table, form, options, taken=position + track + errors + by)
+    taken = {*position, *track, *errors, *by, *time, *frame}
     if options.track is None:
         loose = [i for key in LOOSE_TRACKS.split() for i in table.named(key) if _repeats(table, i)]
-        track = [
-            i for i in _only(table, table.named(form.track), "track") or loose if i not in taken
-        ][:1]
-    errors = table.find(options.errors)
-    free = [i for i in range(len(table.columns)) if i not in {*taken, *track, *errors}]
-    named = position or _named_axes(table, form, free)
-    if not (time or frame or track or options.time is not None or options.clock == "rows"):
-        time = rising(
-            table, [i for i in free if i not in named[len(named) == 2 and not position :]], named
-        )
-        named = [index for index in named if index not in time]
-    position = named or _sole_candidate(table, [i for i in free if i not in time], time)
+        found = _only(table, table.named(form.track), "track") or loose
+        track = [index for index in found if index not in taken][:1]
+    free = [index for index in range(len(table.columns)) if index not in {*taken, *track}]
+    axes = position or _named_axes(table, form, free)
+    if not (time or frame or options.time is not None):
+        # The x of a plot's x and y may be the time.
+        plotted = len(axes) == 2 and not (position or track or options.dt)
+        time = rising(table, [i for i in free if i not in axes[plotted:]], axes, track)
+    free = [index for index in free if index not in time]
+    position = [index for index in axes if index not in time] or _sole_candidate(table, free, time)
     if len(position) > 3 or len(set(position)) < len(position):
         raise InputError(
             f"{table.listing(position)} cannot be the axes; give up to 3 different columns, "
             "or --layout columns if each is a track."
         )
-    if options.errors is None:
-        each = [table.named(form.errors.replace("#", table.keys[index][:1])) for index in position]
-        errors = (
-            [found[0] for found in each]
-            if all(each) and {table.keys[i] for i in position} <= set("xyz")
-            else []
-        )
+    if options.errors is None and all(table.keys[index] in ("x", "y", "z") for index in position):
+        each = [table.named(form.errors.replace("#", table.keys[index])) for index in position]
+        errors = [found[0] for found in each] if all(each) else []
     if len(errors) not in (0, 1, len(position)):
         raise InputError("The error columns do not match the axes; give one, or one for each axis.")
-    unit = [i for i in table.named("unit units") if not cells.is_numeric(table, i)]
+    unit = [index for index in table.named("unit units") if not cells.is_numeric(table, index)]
     return Roles(position, time, frame, track, errors, by, unit[:1])
 
 
@@ -82,57 +77,49 @@ def clocks(
         counts = len(given) == 1 and table.keys[given[0]] in form.frame.split()
         return ([], given) if counts else (given, [])
     free = [index for index in range(min(len(table.columns), 100)) if index not in taken]
-    frame = [i for i in table.named(form.frame) if i in free and not is_dated(table, i)][:1]
-    named = [i for i in table.named(form.time) if i in free]
     dated = [index for index in free if is_dated(table, index)]
-    if named and not set(named) & set(dated) and not (table.keys[named[0]] == "age" and dated):
-        if form.time and table.keys[named[0]] == "time" and _is_packed_date(table):
-            raise InputError("Both date and time are plain numbers; say which counts with --time.")
-        # Of t (s) and t (frames), the first tells more.
-        timed = [
-            i for i in named if not (split_heading(table.headings[i])[1] or "").startswith("frame")
-        ]
-        return (timed or named)[:1], frame
-    if len(dated) > 1:
-        hours = [i for i in dated if cells.text(table, i).head(50).str.contains(r"^\d\d?:").any()]
-        days = [index for index in dated if index not in hours]
-        if len(days) == len(hours) == 1:
-            stamped = cells.text(table, days[0]).head(50).str.contains(r"[1-9]\d?:|:\d?[1-9]").any()
-            return days + hours * (not stamped), frame
-        return named[:1] or _only(table, dated, "time"), frame
-    parts = [table.named(key)[:1] for key in CALENDAR]
-    calendar = [part[0] for part in parts[: [*parts, []].index([])]]
-    return dated or ([] if frame else calendar), frame
+    frame = [i for i in table.named(form.frame) if i in free and i not in dated][:1]
+    named = [i for i in table.named(form.time) if i in free and len(cells.text(table, i, 1))]
+    # Beside a date for each row, T is a temperature; beside the date of an experiment, a time.
+    if named and named[0] not in dated and all(_repeats(table, index) for index in dated):
+        return named[:1], frame
+    hours = [index for index in dated if cells.text(table, index, 50).str.contains(r"^\d+:").any()]
+    days = [index for index in dated if index not in hours]
+    if len(days) == len(hours) == 1:
+        stamped = cells.text(table, days[0], 50).str.contains(r"[1-9]\d?:|:\d?[1-9]").any()
+        return days + hours * (not stamped), frame
+    calendar = [found[0] for found in takewhile(bool, map(table.named, CALENDAR))]
+    dated = [index for index in named if index in dated][:1] or _only(table, dated, "time")
+    # The date of an experiment is no clock, where frames are counted.
+    if frame and all(_repeats(table, index) for index in dated):
+        return [], frame
+    return dated or calendar, frame
 
 
-def rising(table: Table, candidates: list[int], axes: list[int]) -> list[int]:
+def rising(table: Table, candidates: list[int], axes: list[int], track: list[int]) -> list[int]:
     """The column that behaves as a clock: one that is even, or else the only one that rises."""
-    candidates = [
-        i for i in candidates[:20] if cells.is_numeric(table, i) and not _is_row_number(table, i)
-    ]
-    if len(candidates) + len([i for i in axes if i not in candidates]) < 2:
+    candidates = [index for index in candidates[:20] if _is_measured(table, index)]
+    if len({*candidates, *axes}) < 2:
         return []
     even, uneven = {}, []
     for index in candidates:
-        values = _values(table, index)
+        values = _values(table, index, track)
         forward = len(values) > 2 and values[-1] > values[0]
         values = values if forward else values[::-1]
-        if len(values) < 3 or not np.isfinite(values).all() or (np.diff(values) < 0).any():
+        if len(values) < 3 or (values[1:] < values[:-1]).any():
             continue
         grid = find_grid(values, np.array([0, len(values)]), in_order=True, trust_rows=False)
+        steps = np.diff(values if grid is None or grid.frames is None else grid.frames)
         # Whole numbers that mostly repeat are names or counts.
-        steps = np.diff(grid.frames if grid and grid.frames is not None else values)
         if grid and (grid.frames is None or (steps == 1).mean() > (0.9 if index in axes else 0.3)):
             even[index] = values
         elif forward and (steps > 0).mean() > 0.9 and index not in axes:
             uneven.append(index)
     # Beside an even column of times, a count of rows or frames adds nothing.
-    timed = [i for i, values in even.items() if not (np.diff(values) == 1).all()] or [*even][:1]
-    timed = [i for i in timed if even[i][0] == 0] or timed
-    named = any(table.keys[i] for i in candidates)
-    found = timed or (uneven if not named or len({*candidates, *axes}) == 2 else [])
-    if found and table.keys[found[0]]:
-        table.notes.append(f"Took {table.label(found[0])} as the time, since it rises steadily.")
+    found = [i for i, values in even.items() if not (np.diff(values) == 1).all()] or [*even][:1]
+    found = [index for index in found if even[index][0] == 0] or found
+    if not found and (len({*candidates, *axes}) == 2 or not any(table.keys)):
+        found = uneven
     return _only(table, found, "time")
 
 
@@ -149,22 +136,20 @@ def _named_axes(table: Table, form: Format, free: list[int]) -> list[int]:
 
 
 def _sole_candidate(table: Table, free: list[int], time: list[int]) -> list[int]:
-    numeric = [i for i in free if cells.is_numeric(table, i) and not _is_row_number(table, i)]
+    numeric = [index for index in free if _is_measured(table, index)]
     aged = bool(time) and table.keys[time[0]] == "age"
     likely = [i for i in numeric if not _NO_POSITION.search(table.keys[i])]
     likely = [i for i in likely if not (aged and "depth" in table.keys[i])] or numeric
-    if len(likely) > 1:
-        likely = [i for i in likely if not _is_idle(_values(table, i))] or likely[:1]
+    if len(free) > 1:
+        likely = [index for index in likely if not _is_idle(_values(table, index, []))]
+    elif free and not likely:
+        cells.numbers(table, free[0])
     if not likely:
-        for index in free[:1] if len(free) == 1 else []:
-            cells.numbers(table, index)
         raise InputError(
             f"None of the columns ({table.listing(range(len(table.columns)))}) holds numbers that "
-            "could be positions; name one with --position."
+            "vary as positions do; name one with --position."
         )
-    if table.kind == "array" and len(likely) <= 3:
-        return likely
-    if len(likely) > 1:
+    if len(likely) > (3 if table.kind == "array" else 1):
         raise InputError(
             f"Several columns could be the position ({table.listing(likely)}); name one, or up to "
             "3 axes, with --position, or give --layout columns if each is a track."
@@ -176,36 +161,34 @@ def _only(table: Table, found: list[int], role: str) -> list[int]:
     if len(found) > 1:
         numbers = " or ".join(str(index + 1) for index in found[:6])
         raise InputError(
-            f"Several columns could be the {role} ({table.listing(found)}); give --{role} {numbers}."
+            f"Several columns could be the {role} ({table.listing(found)}); "
+            f"give --{role} {numbers}."
         )
     return found
 
 
-def _values(table: Table, index: int) -> Floats:
-    values = cells.numbers(table, index)[0].head(100_000).fill_nan(None).drop_nulls()
-    return values.to_numpy()
+def _values(table: Table, index: int, track: list[int]) -> Floats:
+    """The start of a column, within its longest track."""
+    values = cells.numbers(table, index)[0]
+    for names in (table.columns[each] for each in track[:1]):
+        values = values.filter(names.eq_missing(names.mode().sort(nulls_last=True)[0]))
+    values = values.head(100_000)
+    return values.filter(values.is_finite()).to_numpy()
 
 
 def _is_idle(values: Floats) -> bool:
-    """Whether a column is constant, or only counts the rows."""
+    """Whether a column is constant, or only counts."""
     steps = np.diff(values)
-    return bool((steps == 0).all() or (steps == 1).all())
+    return bool(np.allclose(steps, steps[:1], rtol=1e-9, atol=0))
 
 
-def _is_row_number(table: Table, index: int) -> bool:
-    """Whether this is the nameless first column that pandas, R and ImageJ add."""
+def _is_measured(table: Table, index: int) -> bool:
+    """Whether it holds numbers, and is not the nameless count that pandas, R and ImageJ add."""
     nameless = index == 0 and table.keys[0] in ("", "unnamed0") and any(table.keys[1:])
-    return nameless and table.kind != "array" and cells.labels(table, 0).dtype.is_integer()
-
-
-def _is_packed_date(table: Table) -> bool:
-    return any(
-        cells.text(table, i).head(5).str.contains(r"^\d{8}$").all() for i in table.named("date")
-    )
+    count = nameless and table.kind != "array" and cells.labels(table, 0).dtype.is_integer()
+    return cells.is_numeric(table, index) and not count
 
 
 def _repeats(table: Table, index: int) -> bool:
     names = table.columns[index].head(100_000)
-    return 2 * names.n_unique() <= len(names) or (
-        table.rest is not None and table.keys[index] != "id"
-    )
+    return 2 * names.n_unique() <= len(names)

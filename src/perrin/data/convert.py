@@ -115,7 +115,7 @@ def _from_arrays(data: Any, dt: Any, t: Any, errors: Any) -> Tracks:
     positions, lengths = _joined(tracks, "positions")
     if len(positions) > 3:
         raise InputError(
-            f"An array of shape {np.shape(tracks[0])} has {len(positions)} axes, and the most is 3; "
+            f"An array of shape {np.shape(tracks[0])} has {len(positions)} axes, more than 3; "
             "pass shape (n, axes), or a list with an array for each track."
         )
     filled = np.flatnonzero(lengths)
@@ -152,7 +152,7 @@ def _is_dated(times: Any) -> bool:
 
 
 def _errors(errors: Any, many: bool, shape: tuple[int, ...], lengths: Ints, like: Any) -> Floats:
-    each = errors if many and np.iterable(errors) else [errors]
+    each: Any = errors if many and np.iterable(errors) else [errors]
     if hasattr(like, "units") and hasattr(each[0], "to"):
         each = [piece.to(like.units) for piece in each]
     if np.ndim(each[0]) == 0 and len(each) == 1:

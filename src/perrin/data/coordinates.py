@@ -1,13 +1,15 @@
 """Positions that are not plain lengths: degrees on the globe, angles that wrap, logarithms."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from perrin.arrays import Floats
 from perrin.data.assemble import Readings
+from perrin.data.formats import LATITUDE, LONGITUDE
 from perrin.data.grid import at_start
+from perrin.data.table import split_heading
 from perrin.data.tracks import Tracks, counted
 from perrin.data.units import factor, quantity
 from perrin.errors import InputError
@@ -19,27 +21,43 @@ _FLAT_METRES = 500e3
 _SENTINELS = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999)
 
 
-def project(longitude: Floats, latitude: Floats) -> Floats:
-    """Metres east and north, on the plane that touches the globe at the middle of the data."""
-    if (np.abs(latitude) > 90).any() or (np.abs(longitude) > 360).any():
+def bearing(heading: str) -> str | None:
+    """'east' for a longitude and 'north' for a latitude, by its name or by its unit."""
+    words = {split_heading(heading)[0], *re.findall("[a-z]+", heading.lower())} - {"long"}
+    for way, names in (("east", LONGITUDE), ("north", LATITUDE)):
+        unit = re.search(rf"(?i)(deg(rees?)?[ _]|°) ?{way[0]}({way[1:]})?\b", heading)
+        if unit or words & set(names.split()) or split_heading(heading)[0] in names.split():
+            return way
+    return None
+
+
+def project(readings: Readings, bearings: list[str | None]) -> None:
+    """To metres east and north, on the plane that touches the globe at the middle of the data."""
+    if sorted(map(str, bearings)) != ["east", "north"]:
+        raise InputError(
+            "Longitude and latitude are not lengths; give just those two as --position, "
+            "and they are projected."
+        )
+    drop_sentinels(readings)
+    degrees = readings.positions[[bearings.index("east"), bearings.index("north")]]
+    known = ~np.isnan(degrees).any(axis=0)
+    if (np.abs(degrees) > [[360], [90]]).any() or not known.any():
         raise InputError("Longitude and latitude are not degrees; correct or rename the columns.")
-    east, north = np.radians(longitude), np.radians(latitude)
+    east, north = np.radians(degrees)
     up = np.array([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
     points = up * _RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * up[2] ** 2)
     points[2] *= 1 - _ECCENTRICITY_SQUARED
-    known = np.isfinite(points).all(axis=0)
-    if not known.any():
-        return points[:2]
     points -= points[:, known].mean(axis=1, keepdims=True)
     if (reach := np.linalg.norm(points[:, known], axis=0).max()) > _FLAT_METRES:
         raise InputError(
-            f"Longitude and latitude reach {reach / 1e3:,.0f} km from their middle, and no flat map "
-            f"is true beyond {_FLAT_METRES / 1e3:.0f} km; split the data, or project them yourself."
+            f"Longitude and latitude reach {reach / 1e3:,.0f} km from their middle, too far for a "
+            f"flat map ({_FLAT_METRES / 1e3:.0f} km); split the data, or project them yourself."
         )
     zenith = up[:, known].mean(axis=1)
-    bearing = np.arctan2(zenith[1], zenith[0])
-    eastward = np.array([-np.sin(bearing), np.cos(bearing), 0])
-    return np.array([eastward, np.cross(zenith / np.linalg.norm(zenith), eastward)]) @ points
+    meridian = np.arctan2(zenith[1], zenith[0])
+    eastward = np.array([-np.sin(meridian), np.cos(meridian), 0])
+    readings.positions = [eastward, np.cross(zenith / np.linalg.norm(zenith), eastward)] @ points
+    readings.notes.append("Longitude and latitude are projected to metres east and north.")
 
 
 def drop_sentinels(readings: Readings) -> None:

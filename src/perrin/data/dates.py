@@ -16,7 +16,8 @@ from perrin.data.units import magnitude
 from perrin.errors import InputError
 
 _ORDERS = {"day-first": "%d %m #", "month-first": "%m %d #", "year-first": "# %m %d"}
-_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|^\d{4}[-/]\d\d$|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]+\d"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
+_DATE = rf"\d{{1,4}}[-/.]\d\d?[-/.]\d|^\d{{4}}[-/]\d\d$|^\d{{8}}T\d|{_MONTH}[-/., ]+\d"
 _CLOCK = (
     r"(?i)\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
 )
@@ -28,7 +29,7 @@ def is_dated(table: Table, index: int) -> bool:
     column = table.columns[index]
     if column.dtype != pl.String:
         return column.dtype.is_temporal()
-    sample = cells.text(table, index).drop_nulls().head(50)
+    sample = cells.text(table, index, 50)
     dated = sample.str.contains(
         rf"^(?:[A-Za-z]{{3,9}},? )?(?:\d\d?\w{{0,2}}[-/. ]*)?(?:{_DATE})|^{_CLOCK}$"
     )
@@ -41,10 +42,10 @@ def instants(table: Table, columns: list[int], options: Options) -> pl.Series:
     index = columns[0]
     column = table.columns[index]
     if table.keys[index] == CALENDAR[0] and len(columns) > 1:
-        parts = [cells.labels(table, each).cast(pl.String) for each in columns]
-        year, month, day, hour, minute, second = [*parts, *["1", "0", "0", "0"][len(parts) - 2 :]]
-        text = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second  # type: ignore[operator]
-        found = text.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
+        parts = [pl.lit(cells.labels(table, each)) for each in columns]
+        rest = map(pl.lit, [1, 0, 0, 0][len(parts) - 2 :])
+        text = pl.select(pl.concat_str(*parts, *rest, separator=" ")).to_series()
+        found = text.str.to_datetime("%Y %m %d %H %M %S", strict=False)
     elif column.dtype in (pl.Datetime, pl.Date, pl.Duration) and len(columns) == 1:
         text = found = column.cast(pl.Datetime) if column.dtype == pl.Date else column
     else:
@@ -96,10 +97,11 @@ def time_of(tracks: Tracks, when: Any) -> float:
     return seconds / (86_400 if tracks.time_unit == "day" else 1)
 
 
-def undo_clock_changes(stamps: Floats, times: pl.Series) -> Floats | None:
+def undo_clock_changes(times: pl.Series) -> Floats | None:
     """Even stamps, if these are even but for the hours that daylight saving moves."""
+    stamps, unit, _ = elapsed(times)
     gaps = np.diff(stamps)
-    if times.dtype != pl.Datetime(times.dtype.time_unit) or len(gaps) < 3:  # type: ignore[attr-defined]
+    if times.dtype != pl.Datetime(times.dtype.time_unit) or unit != "s" or len(gaps) < 3:  # type: ignore[attr-defined]
         return None
     step = np.median(gaps)
     if not 0 < abs(step) <= 3600 or not (gaps * step <= 0).any():
@@ -149,20 +151,15 @@ def _first_fit(text: pl.Series, forms: list[str]) -> pl.Series:
 
 def _days(day: pl.Series, order: str | None, dashed: bool) -> pl.Series:
     """The one reading of the dates that leaves fewest unread."""
-    short = day.str.contains(r"\d{4}").mean() < 0.5  # type: ignore[operator]
+    short = not day.str.contains(r"\d{4}").any()
     orders = [order] if order else [*_ORDERS][: 3 if dashed else 2]
-    year = "%y" if short else "%Y"
-    if not short and day.str.contains(r"^\d{4}").mean() > 0.5:  # type: ignore[operator]
-        forms, day = (
-            ["%Y %m %d", "%Y %B %d", "%Y %m", "%Y%m%d"],
-            day.set(~day.str.contains(r"^\d{4}").fill_null(True), "?"),
-        )  # type: ignore[arg-type]
-    else:
-        forms = [
-            form.replace("#", year)
-            for form in (*map(_ORDERS.__getitem__, orders), "%d %B #", "%B %d #", "%B #")
-        ]
-        day = day if short else day.set(~day.str.contains(r"\d{4}$").fill_null(True), "?")  # type: ignore[arg-type]
+    forms = [*map(_ORDERS.__getitem__, orders), "%d %B #", "%B %d #", "%B #"]
+    # The library would take 24 for the year 24, so the year's four digits are looked for here.
+    year = "." if short else r"\d{4}$"
+    if day.drop_nulls().head(1).str.contains(r"^\d{4}").all():
+        forms, year = ["# %m %d", "# %B %d", "# %m", "#%m%d"], r"^\d{4}"
+    day = day.set(~day.str.contains(year).fill_null(True), "?")
+    forms = [form.replace("#", "%y" if short else "%Y") for form in forms]
     readings = [day.str.to_date(form, strict=False) for form in forms]
     best, other, *_ = sorted(readings, key=pl.Series.null_count)
     if best.null_count() == other.null_count() == day.null_count() and (best != other).any():

@@ -6,22 +6,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import charset_normalizer
 import numpy as np
 import polars as pl
+from bs4.dammit import UnicodeDammit
 
+from perrin.arrays import Ints
 from perrin.data.cells import decimal_mark
-from perrin.data.header import Row, find_header, is_footer, is_value, typical
+from perrin.data.header import Row, find_header, is_footer, typical
 from perrin.data.options import Options
 from perrin.data.table import Table, check_width
 from perrin.data.tracks import counted
+from perrin.data.units import unit_name
 from perrin.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 _SEPARATORS = "\t;|, "
 # '#N/A' and '#DIV/0!' are cells, not comments.
 _SPREADSHEET_ERROR = r"^#(?:N/?A|NV|[A-Z/0]+[!?])(?:$|[\s,;|])"
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NaN|NA")
 _WHOLE_BYTES, _HEAD_BYTES, _HEAD_ROWS = 1 << 20, 1 << 16, 400
 
 
@@ -45,70 +49,51 @@ def read_delimited(source: Path | bytes, options: Options) -> Table:
 
 def parse(text: str, options: Options, separator: str | None = None) -> tuple[Table, str]:
     """The table in the text, and its separator."""
-    raw = pl.Series([text]).str.replace_all("\r+\n|\r", "\n").str.split("\n").explode()
-    lines = raw.str.strip_chars(" \xa0\ufeff\x1a")
-    bare = lines.str.strip_chars()
-    comment = bare.str.contains("^[#%!]|^//|^```") & ~bare.str.contains(_SPREADSHEET_ERROR)
+    lines = pl.Series([text]).str.replace_all("\r+\n|\r", "\n").str.split("\n").explode()
+    lines = lines.str.strip_chars(" \xa0\ufeff\x1a")
+    comment = lines.str.contains("^[#%!]|^//|^```") & ~lines.str.contains(_SPREADSHEET_ERROR)
     content = np.flatnonzero((~comment & (lines != "")).to_numpy())
     if not len(content):
         raise InputError("It is empty; give a table of positions.")
     first = lines.gather(content[:_HEAD_ROWS]).to_list()
-    check_width(max(max(map(line.count, "\t;|,")) for line in first))
     separator = separator or _separator(first, options.decimal)
-    split = partial(_split, separator=separator)
-    rows = _first_rows(first, separator)
-    valued = next(
-        (i for i, row in enumerate(rows) if row and all(map(is_value, row))), len(rows) - 1
-    )
-    comments = bare.head(int(content[valued])).filter(comment.head(int(content[valued])))
-    header = find_header(rows, comments.str.strip_chars_start("#%!/ ").to_list(), split)
-    above, content, notes = content[: header.size], content[header.size :], []
+    split, rows = partial(_split, separator=separator), _first_rows(first, separator)
+    comments = np.flatnonzero(comment.to_numpy())
+    remarks = lines.gather(comments[comments < content[min(len(rows) // 2, 5)]][-500:])
+    remarks = remarks.str.strip_chars_start("#%!/ \t")
+    header = find_header(rows, remarks.to_list(), split, spaced=separator == " ")
+    body, notes = rows[header.size :], []
     if header.titles:
-        notes.append(f"Skipped the text above the table, to line {above[header.titles - 1] + 1}.")
-    inner = np.flatnonzero(comment.to_numpy()[content[0] : content[-1]]) + content[0] + 1
-    if len(inner):
+        notes.append(f"Skipped the text above the table, to line {content[header.titles - 1] + 1}.")
+    content = content[header.size :]
+    if not body:
+        raise InputError("There are no rows under its headings; give a table of positions.")
+    if len(inner := comments[(comments > content[0]) & (comments < content[-1])] + 1):
         notes.append(f"Skipped {counted(len(inner), 'comment')} in the data, from line {inner[0]}.")
-    middle = rows[(header.size + len(rows) - 1) // 2]
-    end = len(content)
-    while end > max(1, len(content) - 1000) and is_footer(
-        last := split(lines[int(content[end - 1])]), middle
-    ):
-        end -= 1
-        if any(last) and len(content) - end < 10:
-            notes.append(f"Left out line {content[end] + 1}, which holds totals or text.")
-    content = content[:end]
+    for _ in range(min(len(content) - 1, 10_000)):
+        if not is_footer(last := split(lines[int(content[-1])]), body[(len(body) - 1) // 2]):
+            break
+        if any(last):
+            notes.append(f"Left out line {content[-1] + 1}, which holds totals or text.")
+        content = content[:-1]
     columns, numbers = _cells(lines.gather(content), content + 1, separator, header.headings)
-    sample = [cell for row in rows[header.size :][:100] for cell in row[:30]]
-    table = Table(
-        columns,
-        [*header.headings, *[""] * len(columns)][: len(columns)],
-        numbers,
-        "line",
-        notes=notes,
-        header=rows[: header.size],
-        decimal=options.decimal
-        or decimal_mark(
-            sample,
-            ","
-            if separator == ";" and any(re.fullmatch(r"-?\d+,\d+", cell) for cell in sample)
-            else None,
-        ),
-        decimal_given=bool(options.decimal),
-    )
+    headings = [*header.headings, *[""] * len(columns)][: len(columns)]
+    table = Table(columns, headings, numbers, "line", notes=notes, header=rows[: header.size])
+    sample = [cell for row in body[:100] for cell in row[:30]]
+    table.decimal = options.decimal or decimal_mark(sample, semicolons=separator == ";")
+    table.decimal_given = bool(options.decimal)
     return table, separator
 
 
 def _decode(data: bytes, options: Options) -> str:
-    encodings = [options.encoding] if options.encoding else _ENCODINGS
-    text = charset_normalizer.from_bytes(
-        data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
-    ).best()
-    if text is None or "\0" in str(text):
+    given = [options.encoding] if options.encoding else []
+    text = UnicodeDammit(data or b" ", given, user_encodings=_ENCODINGS).unicode_markup or ""
+    if "\0" in text:
         raise InputError(
             "It is not text in a known encoding, nor in a known binary format; give --encoding, "
             "or load it with NumPy and save it as .npy."
         )
-    return str(text)
+    return text
 
 
 def _read_all(source: Path | bytes, options: Options) -> Table:
@@ -125,10 +110,8 @@ def _read_rest(
     schema: dict[str, type[pl.DataType]] = {str(i): pl.String for i in range(len(head.columns))}
     for index in used:
         cells = head.columns[index]
-        if (
-            cells.str.strip_chars().cast(pl.Float64, strict=False).null_count()
-            == cells.null_count()
-        ):
+        values = cells.str.strip_chars().cast(pl.Float64, strict=False)
+        if values.null_count() == cells.null_count():
             # So long a number may be a name, which a float would round.
             schema[str(index)] = pl.Int64 if cells.str.contains(r"^\d{16}").any() else pl.Float64
     try:
@@ -156,27 +139,23 @@ def _read_rest(
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """Ask the csv module about rows of data, since titles and footers would mislead it."""
-    sample = [re.sub(r'"[^"]*"', "q", lines[index][:2000]) for index in typical(lines)]
-    allowed = _SEPARATORS.replace(",", "") if decimal == "," else _SEPARATORS
-    words = [line.split() for line in sample]
-    if all(
-        re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NaN|NA", word)
-        for line in words
-        for word in line
-    ):
-        # Commas between bare digits are decimal marks if spaces part the numbers, if a number
-        # would begin with 0, or if the heading has no comma.
-        heading = next((line for line in lines[::-1] if re.match(r"[^\W\dN]", line)), ",")
+    sample = [re.sub(r'"[^"]*"|[\'"]', "q", lines[i][:2000]).strip() for i in typical(lines)]
+    words, allowed = [line.split() for line in sample], _SEPARATORS
+    # Commas between bare digits are decimal marks if spaces part the numbers, if a number would
+    # begin with 0, or if the heading has no comma.
+    if not decimal and all(_COMMA_NUMBER.fullmatch(word) for line in words for word in line):
+        heading = next((line for line in lines[::-1] if re.match(r'"?[^\W\dN]', line)), ",")
         if len(words[0]) > 1 or "," not in heading or re.search(r"-0,|,0\d", " ".join(sample)):
-            allowed = allowed.replace(",", "") if decimal != "." else allowed
-    if all(len(line) == 2 and is_value(line[0]) and not is_value(line[1]) for line in words):
-        allowed = allowed.replace(" ", "") if len({line[1] for line in words}) == 1 else allowed
-    sniffer = csv.Sniffer()
+            decimal = ","
+    if decimal == ",":
+        allowed = allowed.replace(",", "")
+    if len(endings := {" ".join(line[1:]) for line in words}) == 1 and unit_name(min(endings)):
+        allowed = allowed.replace(" ", "")
+    sniffer, found = csv.Sniffer(), []
     sniffer.preferred = list(allowed)
-    found = []
     for line in sample:
         try:
-            found.append(sniffer.sniff(re.sub("['\"]", "", line) or "q", allowed).delimiter)
+            found.append(sniffer.sniff(line or "q", allowed).delimiter)
         except csv.Error:
             found.append("\t")
     return max(_SEPARATORS, key=found.count)
@@ -204,8 +183,8 @@ def _split(line: str, separator: str) -> Row:
 
 
 def _cells(
-    lines: pl.Series, numbers: np.ndarray, separator: str, headings: list[str]
-) -> tuple[list[pl.Series], np.ndarray]:
+    lines: pl.Series, numbers: Ints, separator: str, headings: list[str]
+) -> tuple[list[pl.Series], Ints]:
     if separator == " ":
         lines = lines.str.replace_all(r"\s+", " ")
     if lines.str.contains('"', literal=True).any():
@@ -232,21 +211,19 @@ def _cells(
         )
     columns = frame.get_columns()
     # Tracks of unequal length, saved a row each, are the one table whose rows may differ.
-    if headings or (widths == usual).mean() > 0.5 and usual <= 20:
-        limit = max(usual, len(headings))
-        limit = len(headings) if headings and usual > len(headings) + 1 else limit
-        extra = [
-            (each.str.strip_chars() != "").fill_null(False).to_numpy() for each in columns[limit:]
+    if headings or (usual <= 20 and (widths == usual).mean() > 0.5):
+        limit = len(headings) or usual
+        faulty = [
+            (each.fill_null("").str.strip_chars() != "").to_numpy() for each in columns[limit:]
         ]
-        short = (widths < min(usual, limit)) & (
-            lines.str.strip_chars(f"{separator} ") != ""
-        ).to_numpy()
-        if (faulty := np.any([*extra, short & (separator == " " or not headings)], axis=0)).any():
-            raise _ragged(numbers, widths, faulty, limit)
+        if separator == " " or not headings:
+            faulty.append((widths < limit) & (lines.str.strip_chars(separator) != "").to_numpy())
+        if np.any(faulty):
+            raise _ragged(numbers, widths, np.any(faulty, axis=0), limit)
     return columns, numbers
 
 
-def _join_quoted(lines: pl.Series, numbers: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+def _join_quoted(lines: pl.Series, numbers: Ints) -> tuple[pl.Series, Ints]:
     """Join the lines of cells that hold line breaks."""
     odd = lines.str.count_matches('"', literal=True).to_numpy() % 2 == 1
     if not odd.any():
@@ -262,7 +239,7 @@ def _join_quoted(lines: pl.Series, numbers: np.ndarray) -> tuple[pl.Series, np.n
     return joined["text"], numbers[opens]
 
 
-def _ragged(numbers: np.ndarray, widths: np.ndarray, faulty: np.ndarray, usual: int) -> InputError:
+def _ragged(numbers: Ints, widths: Ints, faulty: Any, usual: int) -> InputError:
     row = int(np.argmax(faulty))
     return InputError(
         f"Line {numbers[row]} has {counted(widths[row], 'cell')} where the table has {usual}; "

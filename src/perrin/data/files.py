@@ -18,6 +18,7 @@ import polars as pl
 
 from perrin.data.delimited import parse, read_delimited
 from perrin.data.frames import as_table
+from perrin.data.header import is_value
 from perrin.data.options import Options
 from perrin.data.table import Table, check_width
 from perrin.data.trackmate import read_xml
@@ -121,15 +122,18 @@ def _archive(file: Any, size: int, options: Options, depth: int) -> Table:
 def _workbook(file: Any, options: Options) -> Table:
     openpyxl = import_extra("openpyxl", "excel", "Reading a workbook")
     book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    filled = [
-        sheet.title for sheet in book.worksheets if next(iter(sheet.values), None) is not None
-    ]
+    filled = [sheet.title for sheet in book.worksheets if _holds_numbers(sheet)]
     imaris = "Position" if "Position" in filled else None
     sheet = book[_pick(filled, options.sheet or imaris, "sheet")]
     sheet.reset_dimensions()
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(sheet.values)
     return replace(parse(text.getvalue(), options, "\t")[0], kind="Excel")
+
+
+def _holds_numbers(sheet: Any) -> bool:
+    rows = sheet.iter_rows(max_row=500, max_col=100, values_only=True)
+    return any(is_value(str(cell)) for row in rows for cell in row if cell is not None)
 
 
 def _hdf5(file: Any, size: int, options: Options) -> Table:

@@ -18,12 +18,12 @@ class Format:
     )
     single: str = "position pos displacement"
     time: str = (
-        "t time positiont timestamp datetime elapsedtime timeelapsed elapsed times seconds secs sec "
-        "s ms milliseconds minutes hours days zeit temps tiempo date observationdate datum age"
+        "time t positiont timestamp datetime elapsedtime timeelapsed elapsed times seconds secs "
+        "sec ms milliseconds minutes hours days zeit temps tiempo date observationdate datum age"
     )
     frame: str = (
         "frame frames framenumber frameno framenum frameid frameindex frameidx slice slicen "
-        "sliceno timeindex timepoint timestep step"
+        "sliceno timeindex timepoint timestep"
     )
     track: str = (
         "trackid track trajectory trajectoryid traj trajid particle particleid trackn trackno "
@@ -51,7 +51,7 @@ FORMATS = (
     Format("trackpy", "x frame mass size", length_unit="px"),
     Format("DeepLabCut", "x y frame track likelihood", length_unit="px"),
     Format("single molecules", "x frame xerr i0", errors="#err", length_unit="px"),
-    Format("single molecules", "x xerr", errors="#err"),
+    Format("single molecules", "x y xerr yerr", errors="#err"),
     Format(
         "Picasso", "x frame lpx", errors="lp#", track=f"{GENERIC.track} group", length_unit="px"
     ),
@@ -62,27 +62,18 @@ FORMATS = (
 )
 # These name a track only if their values repeat; otherwise they number the rows.
 LOOSE_TRACKS = (
-    "cell cellid bead beadid molecule moleculeid individual animal animalid subject object objectid "
-    "trial run ticker symbol id"
+    "cell cellid bead beadid molecule moleculeid individual animal animalid subject object "
+    "objectid trial run ticker symbol id"
 )
 LONGITUDE = "longitude lon long lng locationlong decimallongitude gpslongitude"
 LATITUDE = "latitude lat locationlat decimallatitude gpslatitude"
+CLOCK_NAMES = f"{GENERIC.time} {GENERIC.frame}".split()
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 USUAL_NAMES = {
-    key
-    for names in (
-        GENERIC.position,
-        GENERIC.single,
-        GENERIC.time,
-        GENERIC.frame,
-        GENERIC.track,
-        LONGITUDE,
-        LATITUDE,
-        "close",
-    )
-    for axis in "xyz"
-    for key in names.replace("#", axis).split()
-} - {"s", "ms", "sec", "secs"}
+    *(key for axis in "xyz" for key in GENERIC.position.replace("#", axis).split()),
+    *f"{GENERIC.single} {GENERIC.track} {LONGITUDE} {LATITUDE} close".split(),
+    *CLOCK_NAMES,
+}
 
 
 def recognise(table: Table) -> Format:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from perrin.data.formats import GENERIC
+from perrin.data.formats import CLOCK_NAMES
 from perrin.data.table import Table, check_width, split_heading
 from perrin.errors import InputError
 
@@ -19,11 +19,8 @@ def as_table(data: Any) -> Table:
         return _from_pandas(data.to_frame() if data.ndim == 1 else data)
     if library == "polars":
         frame = data.to_frame() if isinstance(data, pl.Series) else data.lazy().collect()
-        named = [
-            (each.name, each)
-            for each in frame
-            if each.name != "__index_level_0__" or not each.dtype.is_integer()
-        ]
+        old_index = pl.selectors.matches("^__index_level") & pl.selectors.integer()
+        named = list(frame.drop(old_index).to_dict().items())
     elif isinstance(data, dict):
         named = list(data.items())
     elif isinstance(data, np.ndarray) and data.dtype.names:
@@ -58,11 +55,8 @@ def _series(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
             return pl.Series([values.dtype.base_type().__name__] * len(values))
-        return (
-            values
-            if values.dtype.is_numeric() or values.dtype.is_temporal()
-            else values.cast(pl.String)
-        )
+        typed = values.dtype.is_numeric() or values.dtype.is_temporal()
+        return values if typed else values.cast(pl.String)
     dtype = getattr(values, "dtype", None)
     if getattr(dtype, "tz", None):
         instants = _series(values.dt.tz_convert(None).to_numpy())
@@ -85,7 +79,7 @@ def _series(values: Any) -> pl.Series:
     native = np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
     series = pl.Series(np.ascontiguousarray(array, native))
     masked = np.ma.is_masked(values)
-    return series.set(pl.Series(np.ma.getmaskarray(values)), None) if masked else series  # type: ignore[arg-type]
+    return series.set(pl.Series(np.ma.getmaskarray(values)), None) if masked else series
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -98,11 +92,8 @@ def _from_pandas(frame: Any) -> Table:
         index = frame.index.get_level_values(level)
         # Whole numbers with no name are only the rows that were left by sorting and filtering.
         if name is None and (index.dtype.kind in "fmM" or str(index.dtype).startswith("period")):
-            name = (
-                "index"
-                if any(split_heading(str(title))[0] in GENERIC.time.split() for title in titles)
-                else "time"
-            )
+            timed = any(split_heading(str(title))[0] in CLOCK_NAMES for title in titles)
+            name = "index" if timed else "time"
         if name is not None and name not in titles:
             named.append((name, index.to_series()))
     table = _table(named, "array" if unnamed else "table")
@@ -117,43 +108,29 @@ def _from_pandas(frame: Any) -> Table:
 
 def _flattened(data: Any) -> Any:
     """An xarray object as a pandas frame. Every dimension but time and the axes makes tracks."""
-    clocks = [
-        d
-        for d in data.dims
-        if split_heading(str(d))[0] in f"{GENERIC.time} {GENERIC.frame}".split()
-    ]
-    dated = [d for d in data.dims if data[d].dtype.kind in "mM"]
-    clock = (clocks or dated or [max(data.dims, key=data.sizes.get)])[0]
-    if not hasattr(data, "data_vars"):
-        others = [dim for dim in data.dims if dim != clock and data.sizes[dim] <= 3]
-        axis = next(
-            (
-                d
-                for d in others
-                if re.match(r"ax|space|coord|comp|xy|dim(s|ension|_1)?$", str(d))
-                or set(data[d].values.tolist()) <= set("xyz")
-            ),
-            None,
-        )
-        unit = data.attrs.get("units") or getattr(data.data, "units", "")
-        data = data.copy(data=getattr(data.data, "magnitude", data.data)).assign_attrs(units=unit)
-        if axis is None:
-            data = data.to_dataset(name="position")
-        else:
-            lettered = set(data[axis].values.tolist()) <= set("xyz")
-            data = data if lettered else data.assign_coords({axis: list("xyz"[: data.sizes[axis]])})
-            data = data.to_dataset(axis).map(
-                lambda each: each.assign_attrs(units=unit), keep_attrs=False
-            )
+    timed = [d for d in data.dims if str(d).lower() in CLOCK_NAMES or data[d].dtype.kind in "mM"]
+    clock = timed[0] if timed else max(data.dims, key=data.sizes.get)
+    units = {name: coordinate.attrs.get("units") for name, coordinate in data.coords.items()}
+    if hasattr(data, "data_vars"):
+        units |= {name: variable.attrs.get("units") for name, variable in data.items()}
+    else:
+        unit = data.attrs.get("units") or getattr(data.data, "units", None)
+        data = data.copy(data=getattr(data.data, "magnitude", data.data))
+        small = [dim for dim in data.dims if dim != clock and data.sizes[dim] <= 3]
+        lettered = [dim for dim in small if set(data[dim].values.tolist()) <= set("xyz")]
+        spatial = [dim for dim in small if re.match("ax|space|coord|comp|xy|dim", str(dim))]
+        for axis in [] if lettered else spatial[-1:]:
+            data = data.assign_coords({axis: list("xyz"[: data.sizes[axis]])})
+        axes = lettered or spatial
+        data = data.to_dataset(axes[-1]) if axes else data.to_dataset(name="position")
+        units |= dict.fromkeys(data.data_vars, unit)
     others = [dim for dim in data.dims if dim != clock]
     frame = data.to_dataframe([*others, clock]).reset_index()
     if others:
         track = frame[others].astype(str).agg("/".join, axis=1) if others[1:] else frame[others[0]]
         frame = frame.drop(columns=others).assign(track=track)
-    if clock not in data.coords:
-        frame = frame.drop(columns=clock)
-    names = {name: name for name in data.variables} | ({} if clocks else {clock: "time"})
-    units = {name: data[name].attrs.get("units") for name in names}
+    frame = frame if clock in data.coords else frame.drop(columns=clock)
+    names = {name: "time" if name == clock and not timed else name for name in units}
     return frame.rename(
-        columns={n: f"{names[n]} ({units[n]})" if units[n] else names[n] for n in names}
+        columns={k: f"{v} ({units[k]})" if units[k] else v for k, v in names.items()}
     )

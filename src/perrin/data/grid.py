@@ -36,36 +36,28 @@ def find_grid(
         return Grid(step, None)
     gaps = gaps_within(stamps, starts)
     grid = _exact_grid(gaps, starts, rounding)
-    repeats = len(gaps) - np.count_nonzero(gaps) - (len(starts) - 1)
+    repeats = int(len(gaps) - np.count_nonzero(gaps) - (len(starts) - 1))
     if exact or not gaps.any() or (grid and not repeats and _has_single_steps(gaps, grid.step)):
         return grid
+    count = len(stamps) - len(starts) + 1
+    printed = _print_rounding(stamps)
+    slack = printed * (count > _EVIDENCE)
     single = size < np.finfo(np.float32).max and np.array_equal(stamps.astype(np.float32), stamps)
-    if len(stamps) - len(starts) < _EVIDENCE and not single:
-        return grid
-    slack = _print_rounding(stamps)
-    if len(stamps) - len(starts) < _EVIDENCE:
-        slack[:] = 0
     if single:
         slack = np.maximum(slack, np.spacing(np.abs(stamps).astype(np.float32)) / 2)
+    # Single precision may blur every gap, and yet it is no evidence of uneven times.
+    blurred = not repeats and bool((slack > printed).any())
     clear = gaps > 7 * slack
-    resolved = clear.sum() >= min(_EVIDENCE, len(stamps) - len(starts) + 1)
-    candidates = [rows_within(starts)] if in_order or not repeats else []
-    if resolved and gaps.max() < 2**40 * (smallest := gaps[clear].min()):
-        candidates.append(frames_within(_count_steps(gaps, smallest), starts))
-    # Single precision blurs a step long before it makes stamps repeat.
-    elif not (
-        _crowded(gaps, repeats, trust_rows)
-        or (
-            single
-            and (stamps % 1).any()
-            and not repeats
-            and (slack > _print_rounding(stamps)).any()
-        )
-    ):
+    resolved = blurred or clear.sum() >= min(_EVIDENCE, count)
+    if not (resolved or _crowded(gaps, repeats, trust_rows)):
         return grid
+    candidates = [rows_within(starts)] if in_order or not repeats else []
+    smallest = gaps.min(where=clear | (blurred & (gaps > 0)), initial=np.inf)
+    if resolved and gaps.max() < 2**40 * smallest:
+        candidates.append(frames_within(_count_steps(gaps, smallest), starts))
     for frames in candidates:
         if step := _step_through(stamps, starts, frames, slack):
-            return Grid(step, frames, rounded=bool(repeats) or not single)
+            return Grid(step, frames, rounded=not blurred)
     return grid
 
 
@@ -169,7 +161,8 @@ def _print_rounding(stamps: Floats) -> Floats:
     printed = [f"{size:.14e}".partition("e") for size in sample if size]
     digits = [len(mantissa.rstrip("0")) - 1 for mantissa, _, _ in printed] or [1]
     places = [int(text[2]) - count + 1 for text, count in zip(printed, digits, strict=False)]
-    return 0.5 * 10.0 ** np.maximum(decades - max(digits) + 1, min(places, default=0))
+    last: Floats = np.maximum(decades - max(digits) + 1, min(places, default=0))
+    return 10**last / 2
 
 
 def _step_through(stamps: Floats, starts: Ints, frames: Ints, slack: Floats) -> float | None:

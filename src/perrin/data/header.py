@@ -20,7 +20,8 @@ _VALUE = re.compile(
 _WORD = re.compile(r"[^\W\d]{2}")
 _LEGEND = re.compile(r"(?:col(?:umn)?\.? ?)?(\d{1,3}) ?[:.=)-] +(.+)", re.I)
 _TOTAL = re.compile(
-    r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg|median|sd|std|stdev|count|min|max)\W*",
+    r"(grand |sub)?(totals?|sum(me)?|gesamt|mean|average|avg|median|sd|std(ev)?|count"
+    r"|min|max)\W*",
     re.I,
 )
 
@@ -33,7 +34,9 @@ class Header(NamedTuple):
     """How many of those precede the headings."""
 
 
-def find_header(rows: list[Row], comments: list[str], split: Callable[[str], Row]) -> Header:
+def find_header(
+    rows: list[Row], comments: list[str], split: Callable[[str], Row], *, spaced: bool
+) -> Header:
     """The data begin at the first row that is shaped like those further down."""
     body = [row for row in rows if any(map(is_value, row))]
     if not body:
@@ -52,33 +55,30 @@ def find_header(rows: list[Row], comments: list[str], split: Callable[[str], Row
     first = next((i for i, row in enumerate(rows) if is_data(row)), rows.index(body[0]))
     if _numbers_columns(rows[first], body[-1]):
         return Header(rows[first], first + 1, first)
+    # Between spaces, more words than columns are a sentence or names that cannot be told apart.
     named = [i for i in range(first) if _could_name(rows[i], width, valued)]
+    named = [i for i in named if not spaced or len(rows[i]) <= width]
     if not named:
-        while (
-            first
-            and rows[first - 1]
-            and all(c.lower() in MISSING for c in rows[first - 1])
-            and any(rows[first - 1])
-        ):
+        while first and len(rows[first - 1]) == width and _is_spoiled(rows[first - 1]):
             first -= 1
         return Header(_commented(comments, split, width), first, first)
     top = max(named, key=lambda i: (_usual(rows[i]), -_blemishes(rows[i]), i))
     headings, size = rows[top], top + 1
-    # R leaves out the heading of its row names.
-    headings = [""] * (len(headings) == width - 1 and all(row[-1] for row in body)) + headings
+    # R leaves out the heading of its row names, and a space makes two cells of a stamp.
+    if len(headings) == width - 1 and all(row[-1] for row in body):
+        headings = [""] * bool(re.fullmatch(r"1|\d+([-/.])\d+\1\d+", rows[first][0])) + headings
     while size < first and _continues_header(rows[size], width):
         if _states_units(rows[size]):
-            pairs = zip_longest(headings, rows[size], fillvalue="")
-            headings = [_with_unit(heading, unit.strip("()[] ")) for heading, unit in pairs]
+            headings = _with_units(headings, rows[size])
         size += 1
     return Header(headings, size, top)
 
 
 def typical(lines: list[str]) -> list[int]:
     """Some lines that are surely data: late ones, and mostly digits if the table ends in such."""
-    numbered = [i for i, line in enumerate(lines) if re.search(r"\d", line)] or [0]
-    count = lambda kind, i: len(re.findall(kind, lines[i][:500]))  # noqa: E731
-    dense = [i for i in numbered if count(r"\d", i) > count(r"[^\W\d]", i)]
+    digits = [sum(map(str.isdigit, line[:500])) for line in lines]
+    numbered = [i for i, count in enumerate(digits) if count] or [0]
+    dense = [i for i in numbered if digits[i] > sum(map(str.isalpha, lines[i][:500]))]
     chosen = dense if len({*dense} & {*numbered[-6:]}) >= 3 else numbered
     return chosen[len(chosen) // 2 :][:20]
 
@@ -89,12 +89,13 @@ def is_value(cell: str) -> bool:
 
 def is_footer(row: Row, above: Row) -> bool:
     """Whether a row at the end holds totals or prose, unlike a row of data `above` it."""
-    if any(
-        _TOTAL.fullmatch(cell) and cell != other
-        for cell, other in zip_longest(row, above, fillvalue="")
-    ):
-        return True
-    return not any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in row)
+    totals = any(_TOTAL.fullmatch(cell) and cell not in above for cell in row[:50])
+    return totals or not any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in row)
+
+
+def _is_spoiled(row: Row) -> bool:
+    """Whether a row is data with a fault, which must be named and not skipped as a title."""
+    return any(row) and all(c.lower() in MISSING or re.search(r"(?i)\d|^#|^-?inf", c) for c in row)
 
 
 def _numbers_columns(row: Row, below: Row) -> bool:
@@ -113,10 +114,8 @@ def _could_name(row: Row, width: int, valued: list[int]) -> bool:
 
 def _usual(row: Row) -> int:
     """How many of the names are the usual ones. TrackMate's first row outranks its translations."""
-    keys = [split_heading(cell)[0] for cell in row[:50]]
-    return sum(key in USUAL_NAMES for key in keys) * (not _states_units(row)) + (
-        "positionx" in keys
-    )
+    keys = [] if _states_units(row) else [split_heading(cell)[0] for cell in row[:50]]
+    return sum(key in USUAL_NAMES for key in keys) + ("positionx" in keys)
 
 
 def _blemishes(row: Row) -> int:
@@ -125,31 +124,24 @@ def _blemishes(row: Row) -> int:
 
 
 def _continues_header(row: Row, width: int) -> bool:
-    if any(map(is_value, row)) or (
-        any(row) and all(cell.lower() in MISSING for cell in row) and not _states_units(row)
-    ):
-        return not "".join(row).strip("-= ") and "---" in "".join(row)
-    return width > 1 or _states_units(row) or not re.search(r"\w", "".join(row))
+    if _states_units(row) or re.fullmatch(r"[-=_ ]{3,}|", "".join(row)):
+        return True
+    return width > 1 and not any(map(is_value, row)) and not _is_spoiled(row)
 
 
 def _states_units(row: Row) -> bool:
-    cells = [cell for cell in row if cell]
+    # These are units, but are more often the names of columns.
+    names = ("a", "d", "v", "frame", "year", "day", "hour", "minute", "second")
     units = [
-        c
-        for c in cells
-        if c[0] in "([" or (unit_name(c) and c.lower() not in ("a", "d", "frame", "year", "day"))
+        c for c in row[:50] if c[:1] in ("(", "[") or (unit_name(c) and c.lower() not in names)
     ]
-    usual = [
-        c
-        for c in cells
-        if c not in units and split_heading(c)[0] in USUAL_NAMES - {"frame", "date"}
-    ]
-    return bool(units) and not usual
+    others = {split_heading(cell)[0] for cell in row[:50] if cell not in units} - {"frame", "date"}
+    return bool(units) and not others & USUAL_NAMES and not any(re.match(r"-?\d\d", c) for c in row)
 
 
-def _with_unit(heading: str, unit: str) -> str:
-    stated = split_heading(heading)[1] or unit.lower() in MISSING
-    return heading if stated else f"{heading} ({unit})"
+def _with_units(headings: Row, units: Row) -> Row:
+    pairs = zip_longest(headings, (unit.strip("()[] ") for unit in units), fillvalue="")
+    return [h if split_heading(h)[1] or u.lower() in MISSING else f"{h} ({u})" for h, u in pairs]
 
 
 def _commented(comments: list[str], split: Callable[[str], Row], width: int) -> list[str]:
@@ -163,7 +155,5 @@ def _commented(comments: list[str], split: Callable[[str], Row], width: int) -> 
         if len(names) == width and _usual(names) and not any(map(is_value, names)):
             units = split(comments[-back]) if back else []
             stated = len(units) == width and _states_units(units)
-            return (
-                list(map(_with_unit, names, [u.strip("()[]") for u in units])) if stated else names
-            )
+            return _with_units(names, units) if stated else names
     return []

@@ -1,5 +1,6 @@
 """How a table is to be read."""
 
+import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -36,6 +37,12 @@ class Options:
         for name, allowed in choices.items():
             if (given := getattr(self, name)) not in (None, *allowed):
                 raise InputError(f"{name} is {given!r}; give {' or '.join(map(repr, allowed))}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"{self.encoding!r} is no encoding; give one such as cp1252."
+            ) from None
 
     @property
     def missing_marks(self) -> list[str]:

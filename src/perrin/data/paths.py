@@ -11,8 +11,8 @@ from perrin.errors import InputError
 def expand(patterns: Iterable[str | os.PathLike[str]]) -> list[str]:
     """The files that the names and patterns match, each once. '-' is standard input."""
     found: dict[Path, str] = {}
-    for pattern in map(os.fspath, patterns):
-        name = os.path.expanduser(pattern)  # noqa: PTH111
+    for pattern in patterns:
+        name = os.path.expanduser(os.fspath(pattern))  # noqa: PTH111
         literal = name == "-" or os.path.exists(name)  # noqa: PTH110
         matches = [name] if literal else sorted(glob.glob(name, recursive=True))  # noqa: PTH207
         if not matches:

@@ -1,8 +1,10 @@
 """A table's times."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from perrin.arrays import Floats
 from perrin.data import cells, dates
@@ -30,7 +32,7 @@ def read_clock(table: Table, roles: Roles, options: Options) -> Clock:
         return clock
     days = np.unique(clock.stamps[np.isfinite(clock.stamps)]).astype(int)
     gaps = np.diff(days)
-    if len(gaps) < 5 or (gaps % gaps.min() == 0).all() and gaps.min() > 1:
+    if len(gaps) < 5 or not gaps.all() or (gaps.min() > 1 and not (gaps % gaps.min()).any()):
         return clock
     trading = np.is_busday(clock.epoch.astype("M8[D]") + days).all()
     if options.dt is not None and (trading or gaps.min() > 1):
@@ -42,51 +44,48 @@ def read_clock(table: Table, roles: Roles, options: Options) -> Clock:
 
 
 def _stated(table: Table, roles: Roles, options: Options) -> Clock:
-    if roles.frame and roles.time and cells.text(table, roles.time[0]).head(100).is_null().all():
-        roles.time = []
     if roles.frame and (not roles.time or options.dt is not None):
         roles.time = []
         return Clock(_floats(table, roles.frame[0])[0], "frame")
     if not roles.time:
         return Clock()
     index, key = roles.time[0], table.keys[roles.time[0]]
-    packed = (
-        "date" in key and cells.text(table, index).head(50).str.contains(r"^[12]\d{7}(\.0)?$").all()
-    )
+    packed = "date" in key and cells.text(table, index, 50).str.contains(r"^[12]\d{7}(\.0)?$").all()
     if packed:
         table.columns[index] = cells.labels(table, index)
     if packed or roles.time[1:] or "%" in (options.dates or "") or dates.is_dated(table, index):
-        instants = dates.instants(table, roles.time, options)
-        stamps, unit, epoch = dates.elapsed(instants)
-        if not roles.track and (even := dates.undo_clock_changes(stamps, instants)) is not None:
-            table.notes.append(
-                "The stamps are local times that repeat or skip where daylight saving changes; "
-                "the rows are evenly spaced, and are read so."
-            )
-            stamps = even
-        return Clock(stamps, unit, epoch)
+        return _dated(table, roles, options)
     stamps, stated = _floats(table, index)
     # 'years b2k' and 'seconds since start' begin with their unit.
-    first = (stated or key).split()[0] if stated or key else None
-    own = {"ka": "kyr", "y": "year"}.get(first or "") or unit_name(first) or known_unit(stated)
-    if own and own != "frame" and not has_dimension(own, "[time]"):
-        own = None
-    if key == "age" and (
-        own != "day"
-        and np.nanmax(stamps) > 150
-        or own in ("kyr", "Ma", "Myr")
-        or "b" in (stated or "").lower()
-    ):
+    word = (stated or key).partition(" ")[0]
+    unit = {"ka": "kyr", "y": "year"}.get(word) or unit_name(word) or known_unit(stated)
+    if unit and unit != "frame" and not has_dimension(unit, "[time]"):
+        unit = None
+    if key == "age" and re.search(r"(?i)b2k|b\.?p|\b[km](a|yr)|ago|before", stated or "bp"):
         table.notes.append("Age runs into the past, so time is minus the age.")
         stamps = -stamps
-    frames = roles.frame[0] if roles.frame and cells.is_numeric(table, roles.frame[0]) else None
-    uncalibrated = own in (None, "s") and frames is not None
-    if uncalibrated and np.array_equal(
-        stamps, cells.numbers(table, roles.frame[0])[0].to_numpy(), equal_nan=True
-    ):
-        table.notes.append(f"{table.label(index)} only counts frames; --dt gives the real step.")
-        own = "frame"
-    return Clock(stamps, own)
+    if key in ("date", "datetime") and not unit and ((stamps > 1e4) & (stamps < 8e4)).all():
+        table.notes.append("The dates are a spreadsheet's serial numbers, which count days.")
+        first = np.datetime64("1899-12-30") + np.timedelta64(round(stamps.min() * 86_400), "s")
+        return Clock(stamps - stamps.min(), "day", first)
+    if unit in (None, "s") and roles.frame and cells.is_numeric(table, roles.frame[0]):
+        frames = cells.numbers(table, roles.frame[0])[0]
+        if frames.eq(pl.Series(stamps)).all():
+            table.notes.append(f"{table.label(index)} only counts frames; --dt gives the step.")
+            unit = "frame"
+    return Clock(stamps, unit)
+
+
+def _dated(table: Table, roles: Roles, options: Options) -> Clock:
+    instants = dates.instants(table, roles.time, options)
+    clock = Clock(*dates.elapsed(instants))
+    if roles.track or (even := dates.undo_clock_changes(instants)) is None:
+        return clock
+    table.notes.append(
+        "The stamps are local times that repeat or skip where daylight saving changes; "
+        "the rows are evenly spaced, and are read so."
+    )
+    return clock._replace(stamps=even)
 
 
 def _floats(table: Table, index: int) -> tuple[Floats, str | None]:

@@ -66,7 +66,7 @@ class Tracks:
             return self.stamps
         assert self.step is not None
         frames = np.arange(self.n_points) - np.repeat(self.starts[:-1], np.diff(self.starts))
-        return frames * self.step
+        return frames.astype(np.float64) * self.step
 
     def to_frame(self) -> "pd.DataFrame":
         """A row a reading, with columns track, t and the axes."""

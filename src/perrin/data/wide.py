@@ -10,7 +10,7 @@ import polars as pl
 from perrin.arrays import Bools, Floats
 from perrin.data import cells
 from perrin.data.columns import clocks, rising
-from perrin.data.formats import GENERIC
+from perrin.data.formats import CLOCK_NAMES, GENERIC
 from perrin.data.options import Options
 from perrin.data.table import Table, split_heading
 from perrin.data.units import quantity
@@ -45,14 +45,14 @@ def lengthen(table: Table, options: Options) -> tuple[Table, Options]:
     if layout == "rows":
         long = _from_rows(table, free)
     else:
-        clock = clock or rising(table, free[:1], free[1:])
+        clock = clock or rising(table, free[:1], free[1:], [])
         long = _stack(table, _groups(table, [i for i in free if i not in clock]), clock)
     long.notes.append(f"Read a track a {layout[:-1]}.")
     return long, replace(options, position=None, time=None, track=None)
 
 
 def _looks_wide(table: Table) -> bool:
-    keys = [key for key in table.keys if key not in f"{GENERIC.time} {GENERIC.frame}".split()]
+    keys = [key for key in table.keys if key not in CLOCK_NAMES]
     if all(key.isdecimal() or not key for key in keys[1:]):
         return len(keys) > 3
     keys = keys[keys[0] in ("", "id", *GENERIC.track.split()) :]
@@ -65,11 +65,8 @@ def _looks_wide(table: Table) -> bool:
 
 def _grid(table: Table, columns: list[int]) -> Floats:
     """(columns, rows). Stacked first, since a thousand short columns are slow to parse in turn."""
-    stacked = (
-        pl.concat([table.columns[index] for index in columns])
-        if len({table.columns[i].dtype for i in columns}) == 1
-        else pl.concat([cells.numbers(table, i)[0] for i in columns])
-    )
+    frames = (table.columns[index].to_frame("cells") for index in columns)
+    stacked = pl.concat(frames, how="vertical_relaxed").to_series()
     long = replace(
         table, columns=[stacked], headings=["the grid"], lines=np.tile(table.lines, len(columns))
     )
@@ -150,9 +147,8 @@ def _stack(table: Table, groups: Groups, clock: list[int]) -> Table:
             raise InputError(f"The columns {table.listing(columns)} differ in unit; convert them.")
         unit = cells.numbers(table, columns[0])[1]
         named[f"{axis} ({unit})" if unit else axis] = pl.Series(_grid(table, columns).ravel())
-    known = f"{GENERIC.time} {GENERIC.frame}".split()
     for index in clock:
-        heading = table.headings[index] if table.keys[index] in known or clock[1:] else "t"
+        heading = table.headings[index] if table.keys[index] in CLOCK_NAMES or clock[1:] else "t"
         named[heading or f"t{index}"] = table.columns[index].gather(rows)
     long = replace(table, columns=[*named.values()], headings=[*named], lines=table.lines[rows])
     return long.where(_unpadded(long.columns[1].to_numpy().reshape(len(groups), -1)))
@@ -161,7 +157,9 @@ def _stack(table: Table, groups: Groups, clock: list[int]) -> Table:
 def _body_parts(table: Table, options: Options) -> Table:
     """DeepLabCut's columns, with a track for each body part of each animal."""
     header = {row[0]: row for row in table.header if row}
-    levels = [header[name] for name in ("individuals", "bodyparts") if name in header]
+    # Under the scorer come the animals, if there are several, and their body parts.
+    above = [*header.values()][: [*header].index("coords")]
+    levels = above[-2:] if "individuals" in header else above[-1:]
     groups: Groups = defaultdict(dict)
     for index, *names, axis in zip(
         range(len(table.columns)), *levels, header["coords"], strict=False
