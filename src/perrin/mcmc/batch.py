@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
@@ -23,6 +23,10 @@ class Batch(NDArrayOperatorsMixin):
         self.size = values.size // values.shape[-1]
         # Shared by all that derives from one batch: its largest array, to fit batches to the cache.
         sizes[0] = max(sizes[0], self.size)
+
+    @property
+    def T(self) -> "Batch":
+        return Batch(np.moveaxis(self.values.T, 0, -1), self.sizes)
 
     def __bool__(self) -> bool:
         truth = self.values.astype(bool).reshape(self.values.shape[-1])
@@ -49,7 +53,9 @@ class Batch(NDArrayOperatorsMixin):
             del options["out"]
         if method != "__call__" or options or (ufunc.signature and ufunc is not np.matmul):
             return NotImplemented
-        return _product(*inputs) if ufunc is np.matmul else elementwise(ufunc, *inputs)
+        if ufunc is np.matmul:
+            return _product(*inputs)
+        return elementwise(_FASTER.get(ufunc.__name__, ufunc), *inputs)
 
     def __array_function__(self, function: Any, _: Any, inputs: Any, options: Any) -> Any:
         return _FUNCTIONS[function](*inputs, **options)
@@ -111,14 +117,26 @@ def _product(left: Any, right: Any) -> Batch:
     return Batch(values, (left if isinstance(left, Batch) else right).sizes)
 
 
-def _differences(value: Batch, n: int = 1, axis: int = -1) -> Batch:
-    return Batch(np.diff(value.values, n, normalize_axis_index(axis, value.ndim)), value.sizes)
+def _along(function: Callable[..., Any], value: Batch) -> Batch:
+    if value.ndim != 1:
+        raise TypeError("Only a vector has one axis to work along.")
+    return Batch(function(value.values, axis=0), value.sizes)
 
 
+def _log_add_exp(first: Any, second: Any) -> Any:
+    return np.maximum(first, second) + np.log1p(np.exp(np.fmin(-abs(first - second), 0)))
+
+
+# The library's own loops for these take one number at a time.
+_FASTER: dict[str, Callable[..., Any]] = {
+    "logaddexp": _log_add_exp,
+    "log_expit": lambda x: -_log_add_exp(0, -x),
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+}
 _REDUCTIONS = np.sum, np.mean, np.prod, np.min, np.max, np.any, np.all, np.std, np.var
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{function: partial(reduced, function) for function in (*_REDUCTIONS, np.linalg.norm)},
-    **{function: partial(elementwise, function) for function in (np.where, np.clip)},
+    **{function: partial(elementwise, function) for function in (np.where, np.clip, np.copy)},
+    **{function: partial(_along, function) for function in (np.diff, np.cumsum)},
     np.dot: _product,
-    np.diff: _differences,
 }

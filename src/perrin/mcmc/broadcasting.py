@@ -17,7 +17,7 @@ from perrin.mcmc.batch import Batch, Fork, elementwise, gathered, reduced
 from perrin.mcmc.rebinding import is_users, rebound
 from perrin.mcmc.target import LogDensity
 
-_CACHED_VALUES = 2**16
+_CACHED_VALUES = 2**17
 _FEWEST_POINTS = 4
 _PURE_MODULES = {"math", "numpy", "numpy.linalg", "scipy", "scipy.special", "scipy.stats"}
 _PURE_BUILTINS = abs, all, any, bool, enumerate, int, len, list, pow, range, sum, tuple, zip
@@ -28,6 +28,9 @@ def broadcast(
 ) -> LogDensity:
     """`function(point, *arguments)` over rows of points. Raises, now or then, if it cannot be."""
     twin, frozen, largest = _stand_in(function), _stand_in(arguments), [0]
+    # Once it has freed a block this large, glibc stops handing the temporaries' pages back to the
+    # system after every batch, which would take four times as long as the arithmetic.
+    np.empty(24 * _CACHED_VALUES)
 
     def together(points: Floats) -> Floats:
         if len(points) < _FEWEST_POINTS:
@@ -71,6 +74,8 @@ def _stand_in(value: Any) -> Any:
         return getattr(value, "_make", tuple)(map(_stand_in, value))
     if isinstance(value, dict):
         return MappingProxyType({key: _stand_in(item) for key, item in value.items()})
+    if isinstance(value, partial):
+        return partial(_stand_in(value.func), *_stand_in(value.args), **_stand_in(value.keywords))
     if is_users(value):
         return rebound(value, _stand_in)
     if isinstance(value, ModuleType) and name in _PURE_MODULES:

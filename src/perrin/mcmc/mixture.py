@@ -50,7 +50,7 @@ class Mixture:
 
     def log_density(self, points: Floats) -> Floats:
         step = max(64, _CACHED_VALUES // self.centers.size)
-        pieces = (points[:, i : i + step] for i in range(0, points.shape[1], step))
+        pieces = (points[:, i : i + step] for i in range(0, points.shape[1] or 1, step))
         return np.concatenate([self.shares(self.distances(piece))[1] for piece in pieces])
 
     def whiten(self, points: Floats) -> Floats:

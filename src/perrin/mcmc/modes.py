@@ -114,10 +114,10 @@ def _climb(density: LogDensity, point: Floats, root: Floats, known: list[Mode]) 
         hessian[second, first] = np.where(np.isfinite(cross), cross, 0)
         curvatures, axes = np.linalg.eigh(hessian / bend)
         axes /= np.sqrt(bend)
-        root = frame @ axes / np.sqrt(np.maximum(abs(curvatures), 0.2))
-        if path and not np.linalg.cond(root / abs(root).max(axis=1)[:, None]) < 1e12:
+        spread = frame @ axes / np.sqrt(np.maximum(abs(curvatures), 0.2))
+        if not np.linalg.cond(spread / abs(spread).max(axis=1)[:, None]) < 1e12:
             break  # A ridge so long and thin that rounding cannot tell it from an endless one.
-        path.append(Mode(point, root, height))
+        path.append(Mode(point, spread, height))
         axes /= np.sqrt(np.maximum(abs(curvatures), 1e-8))
         root = frame @ axes
         newton = np.outer(root @ (axes.T @ (up - down) / 2), _STEP_LENGTHS)
@@ -134,7 +134,7 @@ def _climb(density: LogDensity, point: Floats, root: Floats, known: list[Mode]) 
         idle = idle + 1 if gain < 0.05 else 0
         if idle > 2 or (idle and curvatures[0] > 0.2):
             break
-    return max(path, key=lambda mode: mode.log_mass)
+    return max(path, key=lambda mode: mode.log_mass, default=Mode(point, root, height))
 
 
 def _stencil(
