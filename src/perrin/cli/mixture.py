@@ -62,10 +62,9 @@ def mixture(
             raise ConvergenceError("The mixture did not settle; try fewer components.")
     if labels:
         shares = pd.DataFrame(model.predict_proba(table), table.index).add_prefix("probability_")
+        shares["component"] = pd.array(model.predict(table))
         with saving(labels, [file]) as draft:
-            whole.join(
-                shares.assign(component=model.predict(table)).convert_dtypes(), rsuffix="_fit"
-            ).to_csv(draft, index=False)
+            pd.concat([whole, shares], axis=1).to_csv(draft, index=False)
     if plot:
         pairs = [*combinations(range(min(table.shape[1], 4)), min(table.shape[1], 2))]
         figure, axes = panels(len(pairs))

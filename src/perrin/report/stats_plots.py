@@ -75,9 +75,9 @@ def plot_kramers_moyal(
     """One coefficient against position; the drift and diffusion can be set against a fit's."""
     if coefficient not in COEFFICIENTS:
         raise InputError(f"No coefficient is called {coefficient!r}; choose from {COEFFICIENTS}.")
-    ax, (values, low, high) = default_axes(ax), getattr(result, coefficient)
+    ax, band = default_axes(ax), getattr(result, coefficient)
     ax.axhline(0, color=GUIDE, lw=0.6)
-    _draw_band(ax, result.x, values, low, high, {"marker": ".", "label": "data"})
+    _draw_band(ax, result.x, band.values, band.low, band.high, {"marker": ".", "label": "data"})
     if fit is not None and coefficient in ("drift", "diffusion"):
         x = np.linspace(result.x[0], result.x[-1], 200)
         curve = fit.force(x=x) if coefficient == "drift" else fit.diffusion(x=x)

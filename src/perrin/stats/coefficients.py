@@ -5,7 +5,7 @@ in place of moments remove what finite steps of Gaussian noise would add to the 
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,8 @@ _FEWEST_STEPS = 20
 _CELLS = 4096
 
 
-class Band(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Band:
     values: Floats
     low: Floats
     high: Floats
@@ -39,7 +40,7 @@ class KramersMoyal(Result):
     fourth: Band
     sixth: Band
     pawula: Band
-    """fourth * dt / diffusion**2: 0 for Gaussian noise, and a sixth of a step's excess kurtosis."""
+    """fourth / (diffusion**2 dt), a sixth of a step's excess kurtosis: 0 for Gaussian noise."""
     length_unit: str | None
     time_unit: str | None
 

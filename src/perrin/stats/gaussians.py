@@ -66,7 +66,12 @@ def gaussian_log_density(
             raise InputError("std is a matrix; pass it as covariance=.")
         if not (std > 0).all():
             raise InputError("The standard deviation is not positive; give one above 0.")
-        return -0.5 * ((x - mean) / std) ** 2 - np.log(std * np.sqrt(2 * np.pi))
+        try:
+            return -0.5 * ((x - mean) / std) ** 2 - np.log(std * np.sqrt(2 * np.pi))
+        except ValueError:
+            raise InputError(
+                "The shapes of x, mean and std do not broadcast; match them."
+            ) from None
     if std is not None:
         raise InputError("Both std and covariance were given; give one of them.")
     factor = cholesky_factor(covariance, mean.size)

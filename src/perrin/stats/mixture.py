@@ -9,9 +9,9 @@ import numpy as np
 from perrin.arrays import Floats, Ints, Seed
 from perrin.data.convert import numbers
 from perrin.errors import InputError, PerrinWarning
-from perrin.stats.em import Shape
+from perrin.stats.em import Climb, Shape
 from perrin.stats.gaussians import cholesky_factor, gaussian_log_density
-from perrin.stats.mixture_search import Climb, Search
+from perrin.stats.mixture_search import Search
 from perrin.stats.samples import check_varies, points_of, whole_number
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class GaussianMixture:
 
     `tol` bounds the log-likelihood a point that is projected to be still to gain; 0 runs exactly
     `max_iter` plain steps. `reg_covar` is the least variance, as a share of the column's own.
+    `n_init` is by default 4 to 20, more where starts are cheap.
     Without `rng` (or its other name, `random_state`), a fit is the same every time.
     """
 
@@ -41,7 +42,7 @@ class GaussianMixture:
     tol: float = 1e-8
     reg_covar: float = 1e-12
     max_iter: int = 2000
-    n_init: int = 12
+    n_init: int | None = None
     init_params: str = "kmeans"
     weights_init: Any = None
     means_init: Any = None
@@ -160,7 +161,7 @@ class GaussianMixture:
         for name, choices in (("covariance_type", (*_SHAPES,)), ("init_params", _METHODS)):
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"{name} is {value!r}; choose from {', '.join(choices)}.")
-        for name in ("max_iter", "n_init", "max_components"):
+        for name in ("max_iter", "max_components") + ("n_init",) * (self.n_init is not None):
             whole_number(getattr(self, name), name, 1)
         if not (self.tol >= 0 and self.reg_covar >= 0):
             raise InputError("tol or reg_covar is negative; give 0 or more.")
@@ -171,7 +172,7 @@ class GaussianMixture:
             start = search.best_start(k, self.n_init, self.init_params, self.max_iter, self.tol)
         else:
             means = _shaped(self.means_init, "means_init", (k, dims))
-            start = search.around((means - search.origin) / search.unit, search.sample(k))
+            start = search.around((means[None] - search.origin) / search.unit, search.sample(k))[0]
         if self.weights_init is not None:
             weights = _weights(_shaped(self.weights_init, "weights_init", (k,)), k)
             start[:, 0, 0] = np.maximum(weights / weights.sum(), np.finfo(float).tiny)

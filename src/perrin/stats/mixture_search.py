@@ -1,23 +1,15 @@
 """The search for the best mixture: many starts on a sample of the points, then one on all."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from perrin.arrays import Floats
-from perrin.stats.em import Shape, climb, in_chunks
+from perrin.stats.em import Climb, Shape, climb, cost_of_pass
+from perrin.stats.em_pass import in_chunks
 
 _SAMPLE = 2000
 _K_MEANS = Shape(diagonal=True, spherical=True, tied=True)
 # Multiply-adds that the starts may spend before the laggards among them are dropped.
 _HEAT = 2e7
-
-
-class Climb(NamedTuple):
-    mixture: Floats
-    score: float
-    passes: int
-    settled: bool
 
 
 class Search:
@@ -44,9 +36,12 @@ class Search:
         spreads = np.sqrt(np.einsum("in,in,n->i", columns, columns, shares))
         self.unit = np.full_like(spreads, spreads.max()) if shape.spherical else spreads
         columns *= 1 / self.unit[:, None]
+        count = max(weights.sum(), self.n)
         spaced = np.sort(columns[:, :: 1 + self.n // (2 * _SAMPLE)])
-        self.floors = np.array([_floor(column, narrowest) for column in spaced])
-        self.floors = np.minimum(self.floors, (spreads / self.unit) ** 2)
+        floors, self.rounded = map(
+            np.array, zip(*(_floor(c, narrowest, count) for c in spaced), strict=True)
+        )
+        self.floors = np.minimum(floors, (spreads / self.unit) ** 2)
         if shape.spherical:
             self.floors[:] = self.floors.max()
 
@@ -54,53 +49,60 @@ class Search:
         self, mixture: Floats, passes: int, tolerance: float, table: Floats | None = None
     ) -> Climb:
         table = self.table if table is None else table
-        return Climb(mixture, *climb(table, mixture, self.floors, self.shape, passes, tolerance))
+        return climb(table, mixture, self.floors, self.shape, passes, tolerance)
 
     def around(self, means: Floats, table: Floats) -> Floats:
-        """Equal round components at these means, as wide as the points lie about them."""
-        k, dims = means.shape
-        distances = (
-            (table[1:] ** 2).sum(axis=0) + (means**2).sum(axis=1)[:, None] - 2 * means @ table[1:]
-        )
-        mixture = np.zeros((k, 1 + dims, 1 + dims))
-        mixture[:, 0, 0], mixture[:, 1:, 0] = 1 / k, means
-        mixture[:, 1:, 1:] = np.eye(dims) * (distances.min(axis=0) @ table[0]) / dims
-        return mixture
+        """For (starts, k, d) means, equal round components as wide as the points lie about them."""
+        starts, k, dims = means.shape
+        nearest = (np.sum(means**2, axis=2)[..., None] - 2 * means @ table[1:]).min(axis=1)
+        variances = (nearest + np.sum(table[1:] ** 2, axis=0)) @ table[0] / dims
+        mixtures = np.zeros((starts, k, 1 + dims, 1 + dims))
+        mixtures[..., 0, 0], mixtures[..., 1:, 0] = 1 / k, means
+        mixtures[..., 1:, 1:] = np.eye(dims) * variances[:, None, None, None]
+        return mixtures
 
-    def best_start(self, k: int, starts: int, method: str, passes: int, tolerance: float) -> Floats:
+    def best_start(
+        self, k: int, starts: int | None, method: str, passes: int, tolerance: float
+    ) -> Floats:
         table = self.sample(k)
-        field = [self.around(means, table) for means in self._seeds(table, k, starts, method)]
-        if k == 1:
-            return field[0]
-        # Every other start skips k-means, which would steer them all to round clusters.
-        for mixture in field[::2] if method == "kmeans" else ():
-            climb(table, mixture, self.floors, _K_MEANS, 10, 1e-3)
-        cost = k * table.size * (2 if self.shape.diagonal else len(table))
+        cost = cost_of_pass(table, k, self.shape)
+        affordable = max(_HEAT / 8 / cost, self.table.size / table.size / 5)
+        starts = 1 if k == 1 else starts or int(np.clip(affordable, 4, 20))
+        distinct = {}
+        for i, mixture in enumerate(self.around(self._seeds(table, k, starts, method), table)):
+            key = float(i)
+            # Later starts skip k-means, which would steer them all to round clusters.
+            if method == "kmeans" and i < max(4, starts // 3):
+                mixture, score, *_ = climb(table, mixture, self.floors, _K_MEANS, 10, 1e-3)
+                key = round(score, 4)
+            distinct[key] = mixture
+        field = [*distinct.values()]
         # A sample's optimum needs finding only to well within its own noise.
-        tolerance = max(tolerance, 0.01 / table.shape[1]) if tolerance else 0.0
-        while starts > 1:
-            heat = min(passes, max(int(_HEAT / cost / len(field)), 4 if len(field) > 3 else 12))
+        tolerance = tolerance and max(tolerance, 0.01 / table.shape[1])
+        while len(field) > 1:
+            heat = min(passes, max(int(_HEAT / cost / len(field)), 3))
             runs = [self.climb(mixture, heat, tolerance, table) for mixture in field]
-            merits = self.merits(runs, table.shape[1])
-            field = [field[i] for i in np.argsort(-merits, kind="stable")[: -(-len(field) // 3)]]
-            starts = 1 if all(run.settled for run in runs) else len(field)
+            kept = 1 if all(run.settled for run in runs) else -(-len(field) // 3)
+            order = np.argsort(-self.merits(runs, table.shape[1]), kind="stable")
+            field = [runs[i].mixture for i in order[:kept]]
         if table is not self.table and tolerance:
-            self.climb(field[0], min(passes, 200), tolerance, table)
-        return field[0]
+            return self.climb(field[0], min(passes, 200), tolerance, table).mixture
+        return np.asarray(field[0])
 
     def merits(self, runs: list[Climb], n: int) -> Floats:
         """Each mean log-likelihood, less what components gain by shrinking onto ties or few points.
 
-        Such a component is credited as if it had the average width, so it wins only where it
-        explains points that lie apart.
+        They are credited as if they had an ordinary width, so they win only where they explain
+        points that lie apart.
         """
         mixtures = np.array([run.mixture for run in runs])
         weights, covariances = mixtures[..., 0, 0], mixtures[..., 1:, 1:]
         pooled = np.einsum("sk,skij->sij", weights, covariances)[:, None]
         own, usual = (np.linalg.cholesky(c).diagonal(0, -2, -1) for c in (covariances, pooled))
-        fewest = 6 if self.shape.diagonal else 4 + 2 * len(self.floors)
-        suspect = (own**2 < 1.01 * self.floors).any(axis=2) | (weights * min(n, self.n) < fewest)
-        gains = (suspect * weights * np.log(usual / own).sum(axis=2).clip(min=0)).sum(axis=1)
+        thin = weights * min(n, self.n) < (6 if self.shape.diagonal else 4 + 2 * len(self.floors))
+        on_ties = (own**2 < 1.01 * self.floors) & ~self.rounded
+        credited = np.where(on_ties, 0.5, np.where(thin[..., None], usual, own))
+        gains = (weights * np.log(credited / own).sum(axis=2).clip(min=0)).sum(axis=1)
         return np.asarray([run.score for run in runs] - gains)
 
     def sample(self, k: int) -> Floats:
@@ -137,21 +139,21 @@ class Search:
         return np.stack(seeds, axis=1)
 
 
-def _floor(ordered: Floats, narrowest: float) -> float:
-    """The least variance of a component, for a sorted column.
+def _floor(ordered: Floats, narrowest: float, count: float) -> tuple[float, bool]:
+    """A component's least variance along a sorted column, and whether the column is rounded.
 
-    Readings rounded to a step cannot show a peak much narrower than that step, and a variance of
-    a third of its square leaves a component nothing to gain by sitting on one value.
+    Readings rounded to a step cannot show a peak much narrower than that step. A component of
+    variance v steps squared gains 2 exp(-2 pi^2 v) a point by sitting on one value; the floor keeps
+    the total of that below 2.
     """
-    gaps = np.diff(ordered)
-    places = np.flatnonzero(gaps > 1e-13 * (ordered[-1] - ordered[0]))
-    if not len(places):
-        return np.inf
-    distinct, gaps = ordered[places], gaps[places]
-    repeats = np.diff(places, prepend=-1, append=len(ordered) - 1) - 1
-    beside_ties = np.sort(np.repeat(gaps, repeats[1:] + repeats[:-1]))
-    step = gaps.min()
-    if len(beside_ties):
-        step = min(beside_ties[(len(beside_ties) - 1) // 2], np.sort(gaps)[(len(gaps) - 1) // 2])
-    middle_half = distinct[3 * len(distinct) // 4] - distinct[len(distinct) // 4]
-    return float(max(step**2 / 3, narrowest * middle_half**2))
+    gaps, repeated = ordered[1:] - ordered[:-1], 0.0
+    if (step := gaps.min()) <= (rounding := 1e-13 * (ordered[-1] - ordered[0])):
+        if not len(places := np.flatnonzero(gaps > rounding)):
+            return np.inf, True
+        repeats = np.diff(places, prepend=-1, append=len(gaps)) - 1
+        ordered, gaps, repeated = ordered[places], gaps[places], np.mean(repeats > 0)
+        beside_ties = np.repeat(gaps, repeats[1:] + repeats[:-1])
+        step = min(np.sort(each)[(len(each) - 1) // 2] for each in (gaps, beside_ties))
+    middle_half = ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]
+    variance = step**2 * max(np.log(count) / (2 * np.pi**2), 1 / 4)
+    return float(max(variance, narrowest * middle_half**2)), bool(repeated > 1 / 3)

@@ -49,11 +49,16 @@ def msd(
     sums = pair_sums(layout, lags)
     values, width, groups = _mean_of(SQUARES, sums, level)
     pairs = sums[:, COUNT].sum(axis=0)
+    spans, stretched = layout.spans, np.zeros(len(lags), bool)
+    if tracks.n_tracks < ENOUGH_TRACKS:
+        # Stretches that a lag straddles share readings. Once displacements have stopped growing
+        # that adds half to the variance; while they grow, the stretches say too little.
+        straddled = lags * STRETCHES / (spans + 1).sum()
+        width *= np.sqrt(1 + straddled.clip(max=1) / 2)
+        plateau = np.nanmax(values, where=straddled <= 0.5, initial=0)
+        stretched = values > 1.5 * plateau
     with np.errstate(all="ignore"):
         band = values * np.exp(np.array([-width, width]) / np.where(values > 0, values, 1))
-    # Few groups, or stretches that a lag straddles, show too little of the scatter.
-    spans = layout.spans
-    stretched = tracks.n_tracks < ENOUGH_TRACKS and lags > (spans + 1).sum() / (2 * STRETCHES)
     walkers = np.minimum(groups, len(spans) - np.searchsorted(np.sort(spans), lags))
     walk = _random_walk_band(values, pairs, lags, walkers, tracks.dims, level)
     band = np.where(stretched | (groups < ENOUGH_TRACKS / 2), walk, band)

@@ -15,7 +15,7 @@ from perrin.errors import InputError
 def columns_of(x: Any, fewest: int) -> Floats:
     """(n,) or (n, columns) readings, with NaN where one is missing. Times play no part."""
     flat = isinstance(x, list | tuple | range) and not (x and np.ndim(x[0]))
-    if flat or (hasattr(x, "dtype") and np.ndim(x) < 3):
+    if flat or (hasattr(x, "shape") and len(x.shape) < 3):
         values = np.atleast_1d(numbers(x, "readings"))
     else:
         positions = as_tracks(x).positions

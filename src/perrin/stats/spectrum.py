@@ -55,13 +55,14 @@ def power_spectrum(data: Any, *, dt: Any = None, t: Any = None, level: float = 0
     """By Welch's method where unbroken stretches allow it, and from pairs of readings otherwise."""
     tracks = as_tracks(data, dt=dt, t=t)
     layout = lay_out(tracks)
-    frames = layout.spans + 1
-    wanted = min(_typical(frames), max(tracks.n_points // 8, 16), _LONGEST)
+    wanted = min(_typical(layout.spans + 1), max(tracks.n_points // 8, 16))
     if wanted < _SHORTEST:
         raise InputError(f"The tracks are too short for a spectrum; it needs {_SHORTEST} readings.")
-    firsts, lengths = _stretches(layout)
-    length = min(_typical(lengths), wanted)
-    if tracks.step is not None and length >= max(min(wanted / 8, 1024), _SHORTEST):
+    length = 0
+    if tracks.step is not None:
+        firsts, lengths = _stretches(layout)
+        length = min(_typical(lengths), wanted)
+    if length >= max(min(wanted / 8, 1024), _SHORTEST):
         cycles, *estimate = _welch(layout.values, firsts, lengths, length, level)
     else:
         cycles, *estimate = _from_pairs(layout, level)
@@ -70,8 +71,9 @@ def power_spectrum(data: Any, *, dt: Any = None, t: Any = None, level: float = 0
 
 
 def _typical(lengths: Ints) -> int:
-    """The length that at least half the readings enjoy."""
-    return int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+    """The length, up to the longest of use, that at least half the readings enjoy."""
+    readings = np.cumsum(np.bincount(lengths.clip(max=_LONGEST), lengths))
+    return int(np.searchsorted(readings, readings[-1] / 2, side="right"))
 
 
 def _stretches(layout: Layout) -> tuple[Ints, Ints]:
