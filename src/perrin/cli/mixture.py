@@ -32,6 +32,10 @@ def mixture(
     ] = None,
     plot: PlotFile = None,
     as_json: AsJson = False,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
+    missing: Annotated[str | None, typer.Option(help="Further marks of a missing value.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The text encoding.")] = None,
 ) -> None:
     """Fit a mixture of Gaussians to columns of a table."""
     import numpy as np
@@ -48,7 +52,8 @@ def mixture(
     ]
     if weights and not names:
         raise InputError("--weights needs --columns; name the columns to fit.")
-    whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None))
+    reading = {"decimal": decimal, "missing": missing, "sheet": sheet, "encoding": encoding}
+    whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None, **reading))
     table = whole.dropna()
     if len(table) < len(whole):
         gappy = ", ".join(whole.columns[whole.isna().any()])

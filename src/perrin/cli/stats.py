@@ -53,10 +53,11 @@ def stats(
         if not longest >= 0.5:
             raise InputError(f"--max-lag {max_lag} is shorter than a step; give a longer time.")
         steps = round(min(longest, 2**62))
-    by = next(reversed([*tracks.labels]), None) if "by" in files.keywords else None
+    by = tracks.source["columns"].get("by", [files.keywords.get("by")])[0]
     of_each_axis: dict[str, Any] = {
         "summary": stats.summary,
-        "before_after": split and partial(stats.before_after, when=split),
+        "before_after": split
+        and partial(stats.before_after, when=split, zone=files.keywords.get("zone")),
         "groups": by and partial(stats.compare_groups, by=by),
         "kramers_moyal": kramers_moyal and stats.kramers_moyal,
     }

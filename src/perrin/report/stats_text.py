@@ -50,14 +50,12 @@ def text(result: Any) -> str:
 @text.register
 def _summary(result: Summary) -> str:
     length, time = result.length_unit or "", result.time_unit or ""
-    return aligned(
-        [
-            ["readings", f"{result.n:,}, worth {result.effective_n:,.0f} independent ones"],
-            ["mean", f"{_with_error(result.mean, result.mean_stderr)} {length}"],
-            ["sd", f"{_with_error(result.std, result.std_stderr)} {length}"],
-            ["correlation time", f"{result.correlation_time:.3g} {time}"],
-        ]
-    )
+    rows = [["readings", f"{result.n:,}", f"worth {result.effective_n:,.0f} independent ones"]]
+    moments = ("mean", result.mean, result.mean_stderr), ("sd", result.std, result.std_stderr)
+    for name, value, error in moments:
+        shown = rounded(value, min(error, result.std / 1000))
+        rows.append([name, f"{shown} {length}", f"standard error {rounded(error, error)}"])
+    return aligned([*rows, ["correlation time", f"{result.correlation_time:.3g} {time}", ""]])
 
 
 @text.register
@@ -89,7 +87,7 @@ def _curve(result: Any) -> str:
     if result.values.ndim > 1:
         return f"The {heading(result)} of {len(result.values):,} tracks at {len(places)} lags"
     rows = [[name, heading(result), "band"]]
-    for i in _round_places(places, result.values):
+    for i in [0] * isinstance(result, VelocityCorrelation) + _round_places(places, result.values):
         rows.append([f"{places[i]:.4g}", *_banded(result.values[i], result.low[i], result.high[i])])
     return aligned(rows)
 

@@ -59,7 +59,7 @@ def correlogram(
     lags = every_lag(layout, max_lag)
     values, pairs, taper = _correlations(layout, lags)
     variances = np.nansum(layout.values[:, :: 1 + tracks.n_points // 10**6] ** 2, axis=1)
-    axes = 1 / np.sum((variances / variances.sum()) ** 2) if tracks.dims > 1 else 1
+    axes = 1 / np.sum((variances / variances.sum()) ** 2) if variances.any() else 1
     with np.errstate(all="ignore"):
         width = NormalDist().inv_cdf(upper_share(level)) * taper / np.sqrt(pairs * axes)
         middle = taper * _centring_bias(np.diff(tracks.starts), layout.spans + 1, lags)
@@ -111,20 +111,26 @@ def _correlations(layout: Layout, lags: Ints) -> tuple[Floats, Floats, Floats]:
     n, single = values.shape[1], len(starts) == 2
     if single and not len(ticks) and len(lags) > lags[-1] and not np.isnan(values[0]).any():
         products = np.sum([_lagged_products(axis, lags[-1]) for axis in values], axis=0)
-        return products / products[0], n - lags.astype(float), 1 - lags / n
+        return products / _nonzero(products[0]), n - lags.astype(float), 1 - lags / n
 
     from perrin.stats.pairs import pair_sums
 
     pairs, squares, products, _ = pair_sums(layout, lags).sum(axis=0)
-    taper = np.ones(len(lags))
+    taper, variance = np.ones(len(lags)), _nonzero(products[0]) / pairs[0]
     if single:
         heads = np.searchsorted(ticks, lags - 0.5) if len(ticks) else lags
         tails = n - np.searchsorted(ticks, ticks[-1] - lags + 0.5) if len(ticks) else lags
         for counts, cells in ((heads, values), (tails, values[:, ::-1])):
             energy = np.append(0, np.nancumsum((cells[:, : counts[-1]] ** 2).sum(axis=0)))
-            taper -= energy[counts] / (2 * products[0] / pairs[0] * np.sum(values[0] == values[0]))
+            taper -= energy[counts] / (2 * variance * np.sum(values[0] == values[0]))
     with np.errstate(invalid="ignore"):
         return taper * products / (products + squares / 2), pairs, taper
+
+
+def _nonzero(squares: float) -> float:
+    if not squares:
+        raise InputError("The complete readings of each track are constant; check the columns.")
+    return squares
 
 
 def _lagged_products(x: Floats, max_lag: int) -> Floats:

@@ -61,7 +61,7 @@ class GaussianMixture:
         if not weights.all():
             points, weights = points[weights > 0], weights[weights > 0]
         if len(points) <= k:
-            raise InputError(f"Too few points for {k} components: {len(points)}; give more points.")
+            raise InputError(f"Too few points: {len(points)}; give more than n_components, {k}.")
         check_varies(points.T, X)
         self.n_features_in_ = points.shape[1]
         search = Search(points, weights, self._shape, self.reg_covar, self._generator(0))

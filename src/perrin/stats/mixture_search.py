@@ -64,6 +64,7 @@ class Search:
     def best_start(
         self, k: int, starts: int | None, method: str, passes: int, tolerance: float
     ) -> Floats:
+        """Starts race in heats, of which the best third goes on."""
         table = self.sample(k)
         cost = cost_of_pass(table, k, self.shape)
         affordable = max(_HEAT / 8 / cost, self.table.size / table.size / 5)
@@ -151,7 +152,7 @@ def _floor(ordered: Floats, narrowest: float, count: float) -> tuple[float, bool
         if not len(places := np.flatnonzero(gaps > rounding)):
             return np.inf, True
         repeats = np.diff(places, prepend=-1, append=len(gaps)) - 1
-        ordered, gaps, repeated = ordered[places], gaps[places], np.mean(repeats > 0)
+        ordered, gaps, repeated = ordered[places], gaps[places], float(np.mean(repeats > 0))
         beside_ties = np.repeat(gaps, repeats[1:] + repeats[:-1])
         step = min(np.sort(each)[(len(each) - 1) // 2] for each in (gaps, beside_ties))
     middle_half = ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]

@@ -32,7 +32,10 @@ def pair_sums(layout: Layout, lags: Ints, *, each: bool = False) -> Floats:
     else:
         pieces = cut_into_pieces(values[0], starts)
     searches = np.diff(starts) @ np.searchsorted(lags, layout.spans, side="right")
-    thinning = 1 if each else int(searches / _MOST_SEARCHES) + 1
+    # Where readings come in bursts, each search finds many partners.
+    crowds = np.diff(np.flatnonzero(np.diff(np.rint(ticks[:100_000]), prepend=-1, append=-1)))
+    partners = crowds @ crowds / max(crowds.sum(), 1)
+    thinning = 1 if each else int(searches * max(partners / 4, 1) / _MOST_SEARCHES) + 1
 
     def summed(share: Ints) -> Floats:
         sums = np.zeros((pieces[:, 3].max() + 1, 4, len(share)))

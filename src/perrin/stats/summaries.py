@@ -91,12 +91,13 @@ def before_after(
     dt: Any = None,
     t: Any = None,
     axis: str | None = None,
+    zone: str | None = None,
     level: float = 0.95,
 ) -> GroupComparison:
-    """The readings from a date or time onwards against those before it."""
+    """The readings from a time, or a date in `zone`, onwards against those before it."""
     tracks = one_axis(as_tracks(data, dt=dt, t=t), axis)
     # A reading at that very time must not fall before it through rounding.
-    after = tracks.times >= _on_clock(tracks, when) - 1e-6 * (tracks.step or 0)
+    after = tracks.times >= _on_clock(tracks, when, zone) - 1e-6 * (tracks.step or 0)
     if min(after.sum(), (~after).sum()) < 2:
         side = "before" if after.mean() > 0.5 else "after"
         raise InputError(f"Too few readings lie {side} {when}; choose a time within the record.")
@@ -105,7 +106,7 @@ def before_after(
     return _compare(sides, level)
 
 
-def _on_clock(tracks: Tracks, when: Any) -> float:
+def _on_clock(tracks: Tracks, when: Any, zone: str | None) -> float:
     if tracks.epoch is None:
         if isinstance(when, date | np.datetime64) or str(when).count("-") > 1:
             raise InputError(f"The data have no dates to set {when} against; give a time instead.")
@@ -117,7 +118,7 @@ def _on_clock(tracks: Tracks, when: Any) -> float:
     except ValueError:
         raise InputError(f"'{when}' is not a date; write it as in 2021-07-14.") from None
     if instant.tz is None:
-        instant = instant.tz_localize(tracks.source.get("zone"), True, "shift_forward")
+        instant = instant.tz_localize(zone, True, "shift_forward")
     seconds = (instant.to_datetime64() - tracks.epoch) / np.timedelta64(1, "s")
     return float(seconds * factor("s", tracks.time_unit))
 
