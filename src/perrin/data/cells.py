@@ -1,5 +1,6 @@
 """Cells of text as numbers and as labels."""
 
+import numpy as np
 import polars as pl
 
 from perrin.arrays import Floats
@@ -46,10 +47,12 @@ def is_numeric(table: Table, index: int) -> bool:
 
 
 def numbers(table: Table, index: int) -> tuple[pl.Series, str | None]:
-    """A column as floats, null where missing, and the unit that its cells or its heading state."""
+    """A column as numbers, null where missing, and the unit that its cells or its heading state."""
     column, unit = table.columns[index], split_heading(table.headings[index])[1]
     if column.dtype.is_numeric():
-        values = column.cast(pl.Float64)
+        values = (
+            column if column.dtype == pl.Int64 and not table.missing else column.cast(pl.Float64)
+        )
     else:
         cells = text(table, index)
         values = cells.cast(pl.Float64, strict=False)
@@ -109,6 +112,12 @@ def _spelled(table: Table, index: int, cells: pl.Series) -> tuple[pl.Series, str
     if usual is not None and (odd := suffix != usual).any():
         table.refuse(index, odd, f"differs in unit from the rest ({usual or 'none'!s}); correct it")
     return values, str(usual) if usual else None
+
+
+def floats(table: Table, index: int) -> tuple[Floats, str | None]:
+    """As `numbers`, in a new array with NaN where missing."""
+    values, unit = numbers(table, index)
+    return copy_into(np.empty(len(values)), values), unit
 
 
 def copy_into(target: Floats, values: pl.Series) -> Floats:

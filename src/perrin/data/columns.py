@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
+import polars as pl
 
 from perrin.arrays import Floats
 from perrin.data import cells
@@ -104,6 +105,8 @@ def rising(table: Table, candidates: list[int], axes: list[int], track: list[int
     even, uneven = {}, []
     for index in candidates:
         values = _values(table, index, track)
+        if index not in axes and _is_scrambled_clock(values):
+            values = np.unique(values)
         forward = len(values) > 2 and values[-1] > values[0]
         values = values if forward else values[::-1]
         if len(values) < 3 or (values[1:] < values[:-1]).any():
@@ -121,6 +124,22 @@ def rising(table: Table, candidates: list[int], axes: list[int], track: list[int
     if not found and (len({*candidates, *axes}) == 2 or not any(table.keys)):
         found = uneven
     return _only(table, found, "time")
+
+
+def _is_scrambled_clock(values: Floats) -> bool:
+    """Whether even times have been shuffled, or start again for each of several tracks."""
+    steps = np.diff(np.unique(values))
+    if len(steps) < 9 or not np.allclose(steps, steps[0], rtol=1e-6, atol=0):
+        return False
+    ticking = np.isclose(np.diff(values), steps[0], rtol=1e-6, atol=0).mean() > 0.8
+    return bool(len(steps) == len(values) - 1 or ticking)
+
+
+def possible_tracks(table: Table, roles: Roles) -> list[int]:
+    """Unused columns that keep each value for one run of rows, as the names of tracks do."""
+    spare = [index for index in range(min(len(table.columns), 20)) if index not in roles.used]
+    heads = {index: table.columns[index].head(100_000) for index in spare}
+    return [i for i, h in heads.items() if 1 < h.n_unique() == len(h.rle()) <= len(h) / 5]
 
 
 def _named_axes(table: Table, form: Format, free: list[int]) -> list[int]:
@@ -172,7 +191,7 @@ def _values(table: Table, index: int, track: list[int]) -> Floats:
     values = cells.numbers(table, index)[0]
     for names in (table.columns[each] for each in track[:1]):
         values = values.filter(names.eq_missing(names.mode().sort(nulls_last=True)[0]))
-    values = values.head(100_000)
+    values = values.head(100_000).cast(pl.Float64)
     return values.filter(values.is_finite()).to_numpy()
 
 

@@ -185,7 +185,7 @@ def _times_of_day(clock: pl.Series) -> pl.Series:
 
 def _localise(times: pl.Series, zone: str) -> pl.Series:
     """Of two equal stamps in the hour that repeats, the one that was written first is earlier."""
-    newest_first = (times.diff().dt.total_microseconds() < 0).mean() > 0.5  # type: ignore[operator]
+    newest_first = 2 * (times.to_physical().diff() < 0).sum() > len(times)
     earlier = times.is_last_distinct() if newest_first else times.is_first_distinct()
     which = earlier.replace_strict({True: "earliest", False: "latest"})
     try:

@@ -2,15 +2,11 @@
 
 import csv
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from bs4.dammit import UnicodeDammit
 
 from perrin.arrays import Ints
 from perrin.data.cells import decimal_mark
@@ -21,37 +17,18 @@ from perrin.data.tracks import counted
 from perrin.data.units import unit_name
 from perrin.errors import InputError
 
-_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
 _SEPARATORS = "\t;|, "
 # '#N/A' and '#DIV/0!' are cells, not comments.
 _SPREADSHEET_ERROR = r"^#(?:N/?A|NV|[A-Z/0]+[!?])(?:$|[\s,;|])"
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NaN|NA")
-_WHOLE_BYTES, _HEAD_BYTES, _HEAD_ROWS = 1 << 20, 1 << 16, 400
-
-
-def read_delimited(source: Path | bytes, options: Options) -> Table:
-    """A large file is read only as far as its first rows, until its columns have been chosen."""
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            start = file.read(_WHOLE_BYTES)
-    else:
-        start = source[:_WHOLE_BYTES]
-    if len(start) < _WHOLE_BYTES or start.count(b"\n", 0, _HEAD_BYTES) < 100:
-        return _read_all(source, options)
-    # The cut must split neither a character nor a row.
-    text = _decode(start[:_HEAD_BYTES].rstrip(bytes(range(128, 256))), options).rpartition("\n")[0]
-    try:
-        head, separator = parse(text, options)
-    except InputError:
-        return _read_all(source, options)
-    return replace(head, rest=partial(_read_rest, source, options, head, separator))
+_HEAD_ROWS = 400
 
 
 def parse(text: str, options: Options, separator: str | None = None) -> tuple[Table, str]:
     """The table in the text, and its separator."""
     lines = pl.Series([text]).str.replace_all("\r+\n|\r", "\n").str.split("\n").explode()
     lines = lines.str.strip_chars(" \xa0\ufeff\x1a")
-    comment = lines.str.contains("^[#%!]|^//|^```") & ~lines.str.contains(_SPREADSHEET_ERROR)
+    comment = lines.str.contains("^[#%!@]|^//|^```") & ~lines.str.contains(_SPREADSHEET_ERROR)
     content = np.flatnonzero((~comment & (lines != "")).to_numpy())
     if not len(content):
         raise InputError("It is empty; give a table of positions.")
@@ -60,7 +37,7 @@ def parse(text: str, options: Options, separator: str | None = None) -> tuple[Ta
     split, rows = partial(_split, separator=separator), _first_rows(first, separator)
     comments = np.flatnonzero(comment.to_numpy())
     remarks = lines.gather(comments[comments < content[min(len(rows) // 2, 5)]][-500:])
-    remarks = remarks.str.strip_chars_start("#%!/ \t")
+    remarks = remarks.str.strip_chars_start("#%!@/ \t")
     header = find_header(rows, remarks.to_list(), split, spaced=separator == " ")
     body, notes = rows[header.size :], []
     if header.titles:
@@ -78,63 +55,14 @@ def parse(text: str, options: Options, separator: str | None = None) -> tuple[Ta
         content = content[:-1]
     columns, numbers = _cells(lines.gather(content), content + 1, separator, header.headings)
     headings = [*header.headings, *[""] * len(columns)][: len(columns)]
+    nameless = any(c.null_count() == 0 for h, c in zip(headings, columns, strict=True) if not h)
+    if nameless and any(header.headings[len(columns) :]):
+        raise InputError("The headings do not line up with the columns; use one separator each.")
     table = Table(columns, headings, numbers, "line", notes=notes, header=rows[: header.size])
     sample = [cell for row in body[:100] for cell in row[:30]]
     table.decimal = options.decimal or decimal_mark(sample, semicolons=separator == ";")
     table.decimal_given = bool(options.decimal)
     return table, separator
-
-
-def _decode(data: bytes, options: Options) -> str:
-    given = [options.encoding] if options.encoding else []
-    text = UnicodeDammit(data or b" ", given, user_encodings=_ENCODINGS).unicode_markup or ""
-    if "\0" in text:
-        raise InputError(
-            "It is not text in a known encoding, nor in a known binary format; give --encoding, "
-            "or load it with NumPy and save it as .npy."
-        )
-    return text
-
-
-def _read_all(source: Path | bytes, options: Options) -> Table:
-    data = source.read_bytes() if isinstance(source, Path) else source
-    return parse(_decode(data, options), options)[0]
-
-
-def _read_rest(
-    source: Path | bytes, options: Options, head: Table, separator: str, used: Sequence[int] | None
-) -> Table:
-    """Straight to numbers if the file is clean; anything doubtful is read again as text."""
-    if used is None or head.decimal == "," or (np.diff(head.lines) != 1).any():
-        return _read_all(source, options)
-    schema: dict[str, type[pl.DataType]] = {str(i): pl.String for i in range(len(head.columns))}
-    for index in used:
-        cells = head.columns[index]
-        values = cells.str.strip_chars().cast(pl.Float64, strict=False)
-        if values.null_count() == cells.null_count():
-            # So long a number may be a name, which a float would round.
-            schema[str(index)] = pl.Int64 if cells.str.contains(r"^\d{16}").any() else pl.Float64
-    try:
-        frame = pl.read_csv(
-            source,
-            has_header=False,
-            separator=separator,
-            skip_lines=int(head.lines[0]) - 1,
-            schema=schema,
-            columns=sorted(set(used)),
-            glob=False,
-        )
-    except pl.exceptions.PolarsError:
-        return _read_all(source, options)
-    blank = pl.all_horizontal(pl.all().is_null())
-    frame = frame.head(len(frame) - frame.tail(10).select(blank.reverse().cum_min().sum()).item())
-    holes = any(column.null_count() for column in frame)
-    if holes and (separator == " " or frame.select(blank.any()).item()):
-        return _read_all(source, options)
-    columns = [frame.get_column(name, default=pl.Series()) for name in schema]
-    return replace(
-        head, columns=columns, lines=np.arange(head.lines[0], head.lines[0] + len(frame))
-    )
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from perrin.data import cells, coordinates
 from perrin.data.assemble import AXES, Readings, assemble
 from perrin.data.branches import split_branches
-from perrin.data.columns import Roles, choose
+from perrin.data.columns import Roles, choose, possible_tracks
 from perrin.data.formats import GENERIC, Format, recognise
 from perrin.data.options import Options
 from perrin.data.table import Table
@@ -26,7 +26,10 @@ def extract(table: Table, options: Options) -> Tracks:
     form = recognise(table)
     roles = choose(table, form, options)
     unused = _unused(table, roles)
+    suspects = [] if roles.track or options.track else possible_tracks(table, roles)
     table, names = _tracked(replace(table.whole(roles.used), missing=table.missing), roles)
+    if suspects:
+        table.notes.append(f"If {table.listing(suspects)} tells tracks apart, give it as --track.")
     clock = read_clock(table, roles, options)
     readings, unit = _readings(table, roles, form)
     readings.stamps = clock.stamps
@@ -104,9 +107,9 @@ def _group(readings: Readings, names: dict[str, pl.Series]) -> None:
         order = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series()
         readings.take(order.to_numpy())
         keys = keys[order]
-    firsts = keys.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())).arg_true())
-    keys = keys[firsts.to_series()]
-    readings.starts = np.append(firsts.to_numpy().astype(np.int64), readings.starts[-1])
+    runs = keys.select(pl.struct(pl.all()).rle() if keys.width > 1 else pl.first().rle())
+    readings.starts = np.append(0, runs.to_series().struct["len"].to_numpy().cumsum(dtype=np.int64))
+    keys = keys[readings.starts[:-1]]
     readings.labels = {column.name: column.to_numpy() for column in keys}
     if not keys.to_series(-1).is_unique().all():
         keys = keys.select(pl.concat_str(pl.all(), separator="/"))

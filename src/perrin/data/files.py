@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import mmap
 import sys
 import zipfile
 import zlib
@@ -16,11 +17,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from perrin.data.delimited import parse, read_delimited
+from perrin.data.delimited import parse
 from perrin.data.frames import as_table
 from perrin.data.header import is_value
 from perrin.data.options import Options
 from perrin.data.table import Table, check_width
+from perrin.data.text import read_text
 from perrin.data.trackmate import read_xml
 from perrin.errors import InputError, import_extra
 
@@ -73,7 +75,9 @@ def _open(source: Path | bytes, options: Options, depth: int = 0) -> Table:
             return _hdf5(file, size, options)
         if start.lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t").startswith(b"<") and b"<NA>" not in start:
             return read_xml(file)
-    return read_delimited(source, options)
+        if isinstance(source, Path) and size:
+            return read_text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), options)
+        return read_text(file.read(), options)
 
 
 def _check_size(unpacked: int, packed: int) -> None:

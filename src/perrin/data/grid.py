@@ -47,7 +47,7 @@ def find_grid(
         slack = np.maximum(slack, np.spacing(np.abs(stamps).astype(np.float32)) / 2)
     # Single precision may blur every gap, and yet it is no evidence of uneven times.
     blurred = not repeats and bool((slack > printed).any())
-    clear = gaps > 7 * slack
+    clear = gaps > 3.5 * slack
     resolved = blurred or clear.sum() >= min(_EVIDENCE, count)
     if not (resolved or _crowded(gaps, repeats, trust_rows)):
         return grid
@@ -179,4 +179,4 @@ def _step_through(stamps: Floats, starts: Ints, frames: Ints, slack: Floats) -> 
 def _plainest(low: float, high: float) -> float:
     """The number with fewest digits in a range: people set 0.01, not 0.009999999."""
     candidates = (float(f"{(low + high) / 2:.{digits}e}") for digits in range(17))
-    return next(number for number in candidates if low <= number <= high)
+    return next((number for number in candidates if low <= number <= high), low)

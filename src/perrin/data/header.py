@@ -53,6 +53,10 @@ def find_header(
         return alike and bool(own) and len(row) > min(valued[-1], 3)
 
     first = next((i for i, row in enumerate(rows) if is_data(row)), rows.index(body[0]))
+    # Metadata can look like data, but data are not followed at once by the usual headings.
+    titled = next((i for i, row in enumerate(rows[: first + 4]) if _usual(row)), 0)
+    if titled > first and _could_name(rows[titled], width, valued):
+        first = next((i for i in range(titled + 1, len(rows)) if is_data(rows[i])), first)
     if _numbers_columns(rows[first], body[-1]):
         return Header(rows[first], first + 1, first)
     # Between spaces, more words than columns are a sentence or names that cannot be told apart.
@@ -152,7 +156,9 @@ def _commented(comments: list[str], split: Callable[[str], Row], width: int) -> 
     for back, line in enumerate(comments[::-1][:5]):
         names = split(re.sub(r"(?i)^(columns|fields) ?:", "", line))
         names = names if len(names) == width else re.split(r" *[,;\t] *| +(?![(\[])", line)
-        if len(names) == width and _usual(names) and not any(map(is_value, names)):
+        # Between spaces, one usual word may be part of a sentence.
+        usual = _usual(names) > (0 if re.search(r"[,;\t(\[]", line) else width / 2)
+        if len(names) == width and usual and not any(map(is_value, names)):
             units = split(comments[-back]) if back else []
             stated = len(units) == width and _states_units(units)
             return _with_units(names, units) if stated else names

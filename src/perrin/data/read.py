@@ -79,7 +79,7 @@ def read_columns(path: Any, columns: Columns | None = None, **more: Any) -> dict
         labels = [table.label(index) for index in chosen]
         return {
             label if labels.count(label) == 1 else f"{label} (column {index + 1})": (
-                cells.numbers(table, index)[0].to_numpy(writable=True)
+                cells.floats(table, index)[0]
             )
             for index, label in zip(chosen, labels, strict=True)
         }

@@ -46,7 +46,7 @@ def read_clock(table: Table, roles: Roles, options: Options) -> Clock:
 def _stated(table: Table, roles: Roles, options: Options) -> Clock:
     if roles.frame and (not roles.time or options.dt is not None):
         roles.time = []
-        return Clock(_floats(table, roles.frame[0])[0], "frame")
+        return Clock(cells.floats(table, roles.frame[0])[0], "frame")
     if not roles.time:
         return Clock()
     index, key = roles.time[0], table.keys[roles.time[0]]
@@ -55,7 +55,7 @@ def _stated(table: Table, roles: Roles, options: Options) -> Clock:
         table.columns[index] = cells.labels(table, index)
     if packed or roles.time[1:] or "%" in (options.dates or "") or dates.is_dated(table, index):
         return _dated(table, roles, options)
-    stamps, stated = _floats(table, index)
+    stamps, stated = cells.floats(table, index)
     # 'years b2k' and 'seconds since start' begin with their unit.
     word = (stated or key).partition(" ")[0]
     unit = {"ka": "kyr", "y": "year"}.get(word) or unit_name(word) or known_unit(stated)
@@ -86,8 +86,3 @@ def _dated(table: Table, roles: Roles, options: Options) -> Clock:
         "the rows are evenly spaced, and are read so."
     )
     return clock._replace(stamps=even)
-
-
-def _floats(table: Table, index: int) -> tuple[Floats, str | None]:
-    values, unit = cells.numbers(table, index)
-    return cells.copy_into(np.empty(len(values)), values), unit

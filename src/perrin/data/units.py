@@ -101,7 +101,7 @@ def magnitude(
     number, unit = _split(value)
     if not unit:
         return number
-    if unit_name(unit) == unit_label(exponents, length_unit, time_unit):
+    if (unit_name(unit) or unit) == unit_label(exponents, length_unit, time_unit):
         return number
     given = _registry().Quantity(number, _parsed(unit))
     if given.check("1/[time]") and re.search(r"Hz|hertz", unit):
@@ -251,9 +251,13 @@ def _split(value: Any) -> tuple[float, str]:
 
 
 def _parsed(text: str) -> Any:
+    text = re.sub(r"(?<=[^\W\d])(-?[1-9])\b", r"^\1", text[:100])
     try:
         if _UNIT.fullmatch(text.removeprefix("1/")):
-            return _registry().parse_units(unit_name(text) or text)
+            unit = _registry().parse_units(unit_name(text) or text)
+            # Products of decibels parse, and fail only when used.
+            _registry().get_dimensionality(unit)
+            return unit
     except Exception:  # pint's parser raises a dozen unrelated types.
         pass
     raise InputError(f"'{text[:40]}' is not a known unit; write one such as um, ms or pN/um.")

@@ -70,7 +70,7 @@ def _grid(table: Table, columns: list[int]) -> Floats:
     long = replace(
         table, columns=[stacked], headings=["the grid"], lines=np.tile(table.lines, len(columns))
     )
-    return cells.numbers(long, 0)[0].to_numpy().reshape(len(columns), -1)
+    return cells.floats(long, 0)[0].reshape(len(columns), -1)
 
 
 def _direction(table: Table, columns: list[int]) -> str | None:

@@ -1,0 +1,104 @@
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from perrin import InputError
+from perrin.data.dates import time_of
+
+
+def series(stamps, separator=";"):
+    return f"Date{separator}Level\n" + "".join(
+        f"{s}{separator}{i * i % 7}\n" for i, s in enumerate(stamps)
+    )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%F",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y",
+        "%d-%b-%y",
+        "%d %B %Y",
+        "%b %d, %Y",
+        "%A, %B %dth %Y",
+        "%F 00:00:00-05:00",
+    ],
+)
+def test_dates_in_any_usual_form(read_text, form):
+    tracks = read_text(series(f"{datetime(1962, 1, day):{form}}" for day in (11, 12, 15, 16)))
+    assert (tracks.times.tolist(), tracks.time_unit) == ([0, 1, 4, 5], "day")
+    assert tracks.epoch == np.datetime64("1962-01-11")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%FT%T",
+        "%FT%T.000Z",
+        "%F %R+01:00",
+        "%d.%m.%Y, %R Uhr",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%T",
+        "%F %T UTC",
+    ],
+)
+def test_clock_times_across_midnight(read_text, form):
+    stamps = [datetime(2024, 1, 20, 23, 30) + timedelta(minutes=20 * i) for i in (0, 1, 2, 4)]
+    tracks = read_text(series(f"{stamp:{form}}" for stamp in stamps))
+    assert (np.diff(tracks.times).tolist(), tracks.time_unit) == ([1200, 1200, 2400], "s")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date,Time,x\n2024-01-20,23:00,1\n2024-01-21,00:00,3\n2024-01-21,02:00,2\n",
+        "2024-01-20 23:00:00 1\n2024-01-21 00:00:00 3\n2024-01-21 02:00:00 2\n",
+        "year,month,day,hour,flow\n2024,1,20,23,1\n2024,1,21,0,3\n2024,1,21,2,2\n",
+    ],
+)
+def test_a_stamp_spread_over_columns(read_text, text):
+    assert read_text(text).times.tolist() == [0, 3600, 10_800]
+
+
+def test_dates_of_either_order_need_the_option(read_text):
+    text = series(["01/02/2024", "01/03/2024", "01/04/2024"])
+    with pytest.raises(InputError, match="--dates day-first or month-first"):
+        read_text(text)
+    assert read_text(text, dates="day-first").times.tolist() == [0, 29, 60]
+    assert read_text(text, dates="month-first").times.tolist() == [0, 1, 2]
+
+
+def test_an_impossible_date_is_named(read_text):
+    with pytest.raises(InputError, match="line 4, '2023-02-30'"):
+        read_text(series(["2023-02-27", "2023-02-28", "2023-02-30", "2023-03-01"]))
+
+
+def test_local_stamps_through_the_end_of_summer_time(read_text):
+    start, berlin = datetime(2023, 10, 28, 22, tzinfo=UTC), ZoneInfo("Europe/Berlin")
+    stamps = [f"{(start + timedelta(minutes=30 * i)).astimezone(berlin):%F %R}" for i in range(12)]
+    assert read_text(series(stamps)).times.tolist() == list(range(0, 21_600, 1800))
+    tracks = read_text(series(stamps[:1] + stamps[2:]), zone="Europe/Berlin")
+    assert tracks.times.tolist() == [0, *range(3600, 21_600, 1800)]
+
+
+def test_trading_days_are_calendar_time_or_a_step_a_row(read_text):
+    text = series(f"2024-01-{day:02}" for day in (15, 12, 11, 10, 9, 8, 5))
+    tracks = read_text(text)
+    assert tracks.times.tolist() == [0, 3, 4, 5, 6, 7, 10]
+    assert time_of(tracks, "2024-01-09 12:00") == 4.5
+    by_row = read_text(text, clock="rows")
+    assert by_row.times.tolist() == list(range(7))
+    assert by_row.positions.tolist() == tracks.positions.tolist()
+    assert read_text(text, dt="1/252").times == pytest.approx(np.arange(7) / 252)
+
+
+def test_age_runs_into_the_past(read_text):
+    tracks = read_text("Depth (m),Age (years BP),Dust\n1.1,100,5\n2.3,120,7\n3.2,140,4\n")
+    assert (tracks.times.tolist(), tracks.positions.tolist()) == ([-140, -120, -100], [[4, 7, 5]])

@@ -1,0 +1,204 @@
+"""A table as people save or type it reads as the clean one does, or is refused by its line."""
+
+import gzip
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from perrin import InputError
+from perrin.data.read import read_columns
+
+CLEAN = "t (s),x (µm)\n0,1234.5\n0.5,-2.25\n1,3\n1.5,0.125\n"
+ROWS = CLEAN.partition("\n")[2]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "   "),
+    "bars": CLEAN.replace(",", " | "),
+    "decimal commas": EUROPEAN,
+    "decimal commas and spaces": EUROPEAN.replace(";", " "),
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "quoted": "".join(f'"{line}"\n'.replace(",", '", "') for line in CLEAN.splitlines()),
+    "padded capitals": " TIME [s] , X_um \n" + ROWS,
+    "units row": "t,x\ns,um\n" + ROWS,
+    "units in cells": "t,x\n0 s,1234.5 um\n0.5 s,-2.25 µm\n1 s,3um\n1.5 s,0.125 um\n",
+    "title": "Bead 3, run 2\n\nExported,2024-01-05\nRate,2\n" + CLEAN,
+    "commented header": "# saved by numpy\n# t (s),x (um)\n" + ROWS,
+    "legend": "% 1: time (s)\n% 2: height (um)\n" + ROWS,
+    "empty rows": CLEAN.replace("\n", "\n\n,\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "old line ends": CLEAN.replace("\n", "\r"),
+    "totals": CLEAN + "Total,1235.375\nSource: our lab\n",
+    "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "remark over two lines": CLEAN.replace(")\n", "),remark\n").replace(",3\n", ',3,"a,\nb"\n'),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_alike(read_text, form):
+    tracks = read_text(FORMS[form])
+    assert tracks.positions.tolist() == [[1234.5, -2.25, 3, 0.125]]
+    assert tracks.times.tolist() == [0, 0.5, 1, 1.5]
+    assert (tracks.length_unit, tracks.time_unit) == ("µm", "s")
+
+
+@pytest.mark.parametrize("mark", ["", "NaN", "NA", "n/a", "#N/A", ".", "-", "null", "-9999"])
+def test_missing_values_leave_a_gap(read_text, mark):
+    tracks = read_text(f"x,t\n1,0\n{mark},1\n4,2\n3,3\n")
+    assert tracks.times.tolist() == [0, 2, 3]
+    assert "line 3" in tracks.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("x\n1,5\n2,25\n3\n", [1.5, 2.25, 3]),
+        ("-0,5\n2,25\n3,05\n", [-0.5, 2.25, 3.05]),
+        ("0,5\n1,7\n2,3\n", [5, 7, 3]),
+        ("5 0.0\n7 0.1\n3 0.2\n", [5, 7, 3]),
+        ("3 0.2\n7 0.1\n5 0.0\n", [5, 7, 3]),
+        ("1 0.0 5\n2 0.1 7\n3 0.2 3\n", [5, 7, 3]),
+        ("120 cm\n121 cm\n119 cm\n", [120, 121, 119]),
+        (",0\n0,5.5\n1,7.5\n2,3.5\n", [5.5, 7.5, 3.5]),
+        ('"t" "x"\n"1" 0 5\n"2" 2 7\n"3" 4 3\n', [5, 7, 3]),
+        ("Bead in water, third run\n0 5\n1 7\n2 3\n", [5, 7, 3]),
+        ("x,y\n0,5\n0.1,7\n0.2,3\n", [5, 7, 3]),
+        ("Date,T\n2024-01-01,5\n2024-01-02,7\n2024-01-03,3\n", [5, 7, 3]),
+        ("T,time,x\n20,0,5\n22,1,7\n21,2,3\n", [5, 7, 3]),
+        ("x\n5\n7\n3\n6\n21\n", [5, 7, 3, 6]),
+        ("name,height\na,5\nb,7\nc,3\nMean,5\n", [5, 7, 3]),
+    ],
+)
+def test_the_position_is_found(read_text, text, x):
+    assert read_text(text).positions.tolist() == [x]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("t,x\n", "no numbers"),
+        ("a,b\nc,d\n", "no numbers"),
+        (CLEAN.replace(",3\n", ",about 3\n"), "line 4, 'about 3'"),
+        (CLEAN.replace("1234.5", "#DIV/0!"), "line 2, '#DIV/0!'"),
+        ("about 0,5\n1,7\n2,3\n3,4\n", "line 1, 'about 0'"),
+        (CLEAN + ",1235.375\n", "time in line 6"),
+        (CLEAN + CLEAN, "line 6"),
+        (CLEAN.replace("-2.25", "-2,25"), "Line 3 has 3 cells"),
+        ("t x y\n0 1 2\n1 2\n2 3 4\n3 1 1\n", "Line 3 has 2 cells"),
+        (CLEAN.replace(",3\n", ',"3\n'), "Line 4 has a quote"),
+        ("t,x\n0,1 cm\n1,2 cm\n2,3 m\n", "line 4.*unit"),
+        ("t\tx\n0\t1,234\n1\t1,236\n2\t1,231\n", "--decimal"),
+        ("t;x\n0,5;1.234\n1,5;1.236\n2,5;999\n", "--decimal"),
+        ("t,a,b\n0,1,5\n1,3,2\n2,2,4\n", r"\(a, b\).*--position"),
+        ("t,x (px),x (um)\n0,1,5\n1,3,2\n2,2,4\n", "--position 2 or 3"),
+        ("0,\n1,\n2,\n", "--position"),
+        ("which,t,x\n" + "".join(f"{i // 9},{i % 9},{i * i}\n" for i in range(27)), "--track"),
+    ],
+)
+def test_doubt_is_refused_with_its_place(read_text, text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(text)
+
+
+def test_options_settle_doubt(read_text):
+    text = "t\tx\n0\t1,234\n1\t1,236\n2\t1,231\n3\tERR\n"
+    assert read_text(text, decimal=",", missing="err").positions[0, 0] == 1.234
+    assert read_text(text, decimal=".", missing="err").positions[0, 0] == 1234
+    tracks = read_text("7 0 5\n9 0 1\n7 1 2\n9 1 4\n7 3 3\n7 4 1\n", track=1, position=3)
+    assert (tracks.names.tolist(), tracks.times.tolist()) == ([7, 9], [0, 1, 3, 4, 0, 1])
+
+
+@pytest.mark.parametrize(("digits", "rate"), [(".5g", 145), (".2f", 145), (".3f", 30)])
+def test_rounded_stamps_are_recognised_as_an_even_grid(read_text, digits, rate):
+    x = np.random.default_rng(0).normal(size=16_000).round(3)
+    lines = [f"{value} {i / rate:{digits}}\n" for i, value in enumerate(x)]
+    for text in ("".join(lines), "".join(lines[::-1])):
+        tracks = read_text(text)
+        assert tracks.step == pytest.approx(1 / rate, rel=1e-5)
+        assert_array_equal(tracks.positions[0], x)
+        assert "even grid" in tracks.notes[0]
+
+
+def test_dt_replaces_the_step_and_keeps_the_gaps(read_text):
+    assert read_text("frame,x\n0,1\n2,3\n6,2\n", dt=0.5).times.tolist() == [0, 1, 3]
+    assert read_text("frame,x\n0,1\n2,3\n6,2\n").step == 1
+    assert read_text("t,x\n0,1\n10,3\n30,2\n", dt=0.5).times.tolist() == [0, 0.5, 1.5]
+    with pytest.raises(InputError, match="uneven"):
+        read_text("t,x\n0,1\n1.013,3\n1.47,2\n4.1,5\n", dt=1)
+
+
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+@pytest.mark.parametrize("padding", ["nan", ""])
+def test_a_grid_holds_a_track_a_row_or_a_column(read_text, layout, padding):
+    grid = (
+        np.random.default_rng(2).normal(size=(25, 40)).cumsum(axis=1) + 9 * np.arange(25)[:, None]
+    )
+    grid[np.arange(40) > 15 + np.arange(25)[:, None]] = np.nan
+    lines = [",".join(map(str, row)) for row in (grid if layout == "rows" else grid.T)]
+    tracks = read_text("\n".join(line.replace("nan", padding).rstrip(",") for line in lines))
+    assert np.diff(tracks.starts).tolist() == list(range(16, 41))
+    assert_array_equal(tracks.positions[0], grid[~np.isnan(grid)])
+
+
+def test_numbered_columns_are_tracks(read_text):
+    tracks = read_text("t,x1,y1,x2,y2\n0,1,2,5,6\n1,2,4,7,5\n2,0,3,,\n")
+    assert tracks.positions.tolist() == [[1, 2, 0, 5, 7], [2, 4, 3, 6, 5]]
+    tracks = read_text("id,0,10,20,30\na,1,2,4,3\nb,9,7,8,6\n", layout="rows")
+    assert (tracks.names.tolist(), tracks.step) == (["a", "b"], 10)
+
+
+def test_angles_are_unwrapped_or_their_wraps_named(read_text):
+    angle = np.random.default_rng(3).normal(5, 10, 300).cumsum()
+    text = "angle\n" + "\n".join(map(str, angle % 360))
+    assert_allclose(np.diff(read_text(text, period=360).positions[0]), np.diff(angle), atol=1e-9)
+    wraps = np.count_nonzero(np.diff(angle // 360))
+    assert f"wrap around {wraps} times" in read_text(text).notes[-1]
+
+
+def test_longitude_and_latitude_become_metres(read_text):
+    text = "t,Latitude,Longitude\n0,60,179.995\n1,60,-179.995\n2,60.01,-179.995\n"
+    tracks = read_text(text)
+    # At 60 degrees north, a degree is 55,800 m along the parallel and 111,412 m along the meridian.
+    assert_allclose(np.diff(tracks.positions), [[558.0, 0], [0, 1114.12]], atol=0.1)
+    with pytest.raises(InputError, match="not lengths"):
+        read_text(text, position="latitude")
+    with pytest.raises(InputError, match="flat map"):
+        read_text(text.replace("60.01", "10"))
+
+
+def test_labels_and_logarithms(read_text):
+    text = "drug,track,t,x,sd\nA,1,0,1,.1\nA,1,1,2,.1\nB,1,0,4,.1\nB,1,1,8,.1\n"
+    tracks = read_text(text, by="drug", log=True, errors="sd")
+    assert tracks.labels["drug"].tolist() == ["A", "B"]
+    assert tracks.logged
+    assert_allclose(np.exp(tracks.positions), 0.1 / tracks.errors)
+
+
+@pytest.mark.parametrize("fault", [None, "\n", "# pause\n", "7,1e9,oops,z\n", "7,1e9,1,5,z\n"])
+def test_a_large_file_reads_as_a_small_one(read_text, fault):
+    x = np.random.default_rng(4).normal(size=40_000)
+    lines = [f"{i % 2},{i // 2},{value},z\n" for i, value in enumerate(x)]
+    lines.insert(30_000, fault or "")
+    text = "A title\ntrack,frame,x,remark\n" + "".join(lines)
+    if fault and "1e9" in fault:
+        with pytest.raises(InputError, match="ine 30003"):
+            read_text(text)
+    else:
+        tracks = read_text(text)
+        assert_array_equal(tracks.positions[0], np.r_[x[::2], x[1::2]])
+        assert tracks.rows[-1] == 40_002 + bool(fault)
+
+
+def test_columns_of_a_table_that_has_no_time(tmp_path):
+    (path := tmp_path / "people.csv").write_text("age,mass,group\n31,  70.5, a\n45,  , b\n")
+    assert list(read_columns(path)) == ["age", "mass"]
+    assert_array_equal(read_columns(path, ["MASS"])["mass"], [70.5, np.nan])
