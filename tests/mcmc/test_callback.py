@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special, stats
 
@@ -35,6 +36,17 @@ def plain_python(p, x, y):
     return float(total)
 
 
+class Model:
+    def __init__(self, table):
+        self.table = table
+
+    def errors(self, p):
+        return self.table["width"] - p[0]
+
+    def __call__(self, p, x, y):
+        return -np.sum(self.errors(p) ** 2) / len(self.table)
+
+
 def fills_an_array(p):
     errors = np.empty(len(p))
     for index in range(len(p)):
@@ -55,6 +67,7 @@ def fills_an_array(p):
         lambda p, x, y: np.diff(p).std() + np.cumsum(p[::-1])[1] + np.linalg.norm(p[:, None] * p),
         lambda p, x, y: np.sum([value * p[[0, 2]] for value in x[:3, 0]]),
         partial(lambda shift, p, x, y: shift - p.max(), 2.0),
+        Model(pd.DataFrame({"width": X[:, 0]})),
     ],
 )
 def test_broadcasting_gives_the_values_of_python(function):
@@ -126,13 +139,12 @@ def test_compiling_changes_no_draw_and_sees_a_changed_global(monkeypatch):
 
 
 def test_broadcasting_changes_no_draw_and_what_numba_refuses_still_runs(monkeypatch):
-    class Opaque:
-        def __call__(self, p):
-            return smooth(p)
+    def opaque(p):
+        return eval("smooth(p)", {"smooth": smooth, "p": p})
 
     def smooth(p):
         return -np.sum(np.logaddexp(p, -p))
 
     fast = perrin.mcmc_sample(smooth, None, [0, 0], rng=0)[0]
     monkeypatch.setattr(callback, "WORTH_COMPILING_SECONDS", 0)
-    assert np.array_equal(perrin.mcmc_sample(Opaque(), None, [0, 0], rng=0)[0], fast)
+    assert np.array_equal(perrin.mcmc_sample(opaque, None, [0, 0], rng=0)[0], fast)

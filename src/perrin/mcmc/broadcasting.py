@@ -7,7 +7,7 @@ counts, prints, sleeps or draws random numbers is refused before it can notice.
 from collections.abc import Callable
 from functools import partial, reduce
 from numbers import Number
-from types import MappingProxyType, ModuleType
+from types import MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -55,8 +55,8 @@ def broadcast(
     return log_density
 
 
-class _Library:
-    """A module or a SciPy distribution, whose members are stand-ins."""
+class _View:
+    """A module or an object, of which only stand-ins for the members can be had."""
 
     def __init__(self, original: Any) -> None:
         self._original = original
@@ -64,6 +64,15 @@ class _Library:
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, member := _stand_in(getattr(self._original, name)))
         return member
+
+    def __getitem__(self, key: Any) -> Any:
+        return _stand_in(self._original[key])
+
+    def __len__(self) -> int:
+        return len(self._original)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.__getattr__("__call__")(*arguments)
 
 
 def _stand_in(value: Any) -> Any:
@@ -78,10 +87,12 @@ def _stand_in(value: Any) -> Any:
         return partial(_stand_in(value.func), *_stand_in(value.args), **_stand_in(value.keywords))
     if is_users(value):
         return rebound(value, _stand_in)
+    if isinstance(value, MethodType) and is_users(value.__func__):
+        return partial(_stand_in(value.__func__), _View(value.__self__))
     if isinstance(value, ModuleType) and name in _PURE_MODULES:
-        return _Library(value)
+        return _View(value)
     if home.startswith("scipy.stats") and hasattr(value, "ppf"):
-        return _Library(value)
+        return _View(value)
     if home.startswith("scipy.stats") and name in {"logpdf", "logpmf", "logcdf", "logsf", "pdf"}:
         return partial(elementwise, value)
     if home.startswith("scipy.special") and name == "logsumexp":
@@ -93,7 +104,9 @@ def _stand_in(value: Any) -> Any:
         return _REPLACEMENTS[value]
     if callable(value) and (home in {"numpy", "numpy.linalg"} or value in _PURE_BUILTINS):
         return value
-    if hasattr(value, "__array__") and not np.ma.isMaskedArray(value):
+    if hasattr(value, "columns") or (is_users(type(value)) and not hasattr(value, "__array__")):
+        return _View(value)
+    if hasattr(value, "__array__") and not home.startswith("numpy.ma"):
         array = np.asarray(value).view()
         array.flags.writeable = False
         return array

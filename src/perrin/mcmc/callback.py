@@ -13,7 +13,7 @@ from perrin.mcmc.broadcasting import broadcast
 from perrin.mcmc.target import LogDensity
 
 # About twice what it takes to import numba and compile a short function.
-WORTH_COMPILING_SECONDS = 3.0
+WORTH_COMPILING_SECONDS = 2.5
 _FIRST_CHECKS = 16
 _POINTS_BETWEEN_CHECKS = 256
 
@@ -34,7 +34,7 @@ class Callback:
         # Seconds a point, by route and by the batch's order of magnitude.
         self._costs: dict[tuple[str, int], float] = {}
         self._unchecked: dict[str, int] = {}
-        self._size = 0
+        self._size, self._spent = 0, 0.0
 
     def expect(self, jumps: int, walks: int) -> None:
         """Open the routes that pay for so many points, in large and in small batches.
@@ -48,9 +48,9 @@ class Callback:
                     self._function, self._arguments, self._one_by_one
                 )
         elif "numba" not in self._tried:
-            costs = {key: cost for key, cost in self._costs.items() if key[0] in self.routes}
-            plain = min(cost for (route, _), cost in costs.items() if route == "python")
-            if jumps * min(costs.values()) + walks * plain > WORTH_COMPILING_SECONDS:
+            best = min(cost for (route, _), cost in self._costs.items() if route in self.routes)
+            ahead = jumps * best + walks * self._cost("python", 0)
+            if self._spent + ahead > WORTH_COMPILING_SECONDS:
                 from perrin.mcmc.compilation import compiled
 
                 self._tried.add("numba")
@@ -69,18 +69,20 @@ class Callback:
             if route == "python":
                 raise
             values = None
-        cost = (time.perf_counter() - began) / len(points)
-        self._costs[route, magnitude] = min(cost, self._costs.get((route, magnitude), cost))
+        took = time.perf_counter() - began
+        self._spent += took
+        key = (route, 0 if route == "python" else magnitude)
+        former = self._costs.get(key, took / len(points))
+        # A pause of the whole machine must not rule a route out for good.
+        self._costs[key] = (former + min(took / len(points), 3 * former)) / 2
         if values is not None and (route == "python" or self._agrees(route, points, values)):
             return values
         del self.routes[route]
         return self(points)
 
     def _cost(self, route: str, magnitude: int) -> float:
-        """The best so far. A route not yet timed is free, so that it gets its turn."""
-        if route == "python":  # Here the size of the batch hardly matters.
-            return min((c for (name, _), c in self._costs.items() if name == route), default=0)
-        return self._costs.get((route, magnitude), 0)
+        """A route not yet timed is free, so that it gets its turn."""
+        return self._costs.get((route, 0 if route == "python" else magnitude), 0)
 
     def _one_by_one(self, points: Floats) -> Floats:
         function, arguments = self._function, self._arguments

@@ -96,7 +96,7 @@ def _climb(density: LogDensity, point: Floats, root: Floats, known: list[Mode]) 
     """Newton's method on differences about a standard deviation wide.
 
     The answer is the step with the most mass around it. In a funnel that is not the highest one.
-    A climb that leads to a `known` mode has no answer.
+    A climb that leads to a `known` mode answers only with a shelf or ridge that it passed.
     """
     height = float(density(point[:, None])[0])
     path: list[Mode] = []
@@ -126,15 +126,24 @@ def _climb(density: LogDensity, point: Floats, root: Floats, known: list[Mode]) 
         # A long step must not leap a valley, beyond which the walk could be endless.
         ladder = heights[: len(_STEP_LENGTHS)]
         ladder[np.maximum.accumulate(ladder < np.maximum.accumulate(ladder) - bend)] = -np.inf
+        if 4 * (ladder.max() - height) > heights.max() - height:
+            heights = ladder  # The stencil's own steps may leap too, so they are a last resort.
         gain = heights.max() - height
         if gain > 0:
             point, height = point + moves[:, heights.argmax()], float(heights.max())
-        if any(mode.fall(point) < 2 for mode in known):
-            return None
+        if any(mode.fall(point) < 3 for mode in known):
+            path = [s for s in path if all(_is_surprise(s, mode) for mode in known)]
+            return max(path, key=lambda mode: mode.log_mass, default=None)
         idle = idle + 1 if gain < 0.05 else 0
         if idle > 2 or (idle and curvatures[0] > 0.2):
             break
     return max(path, key=lambda mode: mode.log_mass, default=Mode(point, root, height))
+
+
+def _is_surprise(step: Mode, mode: Mode) -> bool:
+    """Whether a step holds some mass where the mode's approximation puts next to none."""
+    unexplained = mode.fall(step.center) > 8 + 2 * (mode.height - step.height)
+    return unexplained and step.log_mass > mode.log_mass - _NEGLIGIBLE_LOG_MASS / 2
 
 
 def _stencil(

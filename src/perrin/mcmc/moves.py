@@ -64,7 +64,7 @@ def advance(
     fresh = np.hstack([proposal.draw(each * cycles * kernel.jumps, rng) for rng in streams])
     for store, values in (offers, fresh), (levels, _levels(kernel, fresh, density(fresh))):
         by_cycle = store[..., 1:].reshape(-1, chains, cycles, period)
-        by_cycle[..., :-1] = values.reshape(-1, chains, cycles, kernel.jumps)
+        by_cycle[..., :-1] = values.reshape(len(values), chains, cycles, kernel.jumps)
     luck = np.vstack([rng.standard_exponential((each, steps + 1)) for rng in streams])
     noise = np.vstack(
         [proposal.walk_noise(kernel.walk_length, (each, cycles), rng) for rng in streams]

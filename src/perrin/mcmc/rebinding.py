@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-_LIBRARIES = {"numpy", "scipy", *sys.stdlib_module_names}
+_LIBRARIES = {"numba", "numpy", "pandas", "scipy", *sys.stdlib_module_names}
 
 
 def is_users(value: Any) -> bool:
-    """Whether this is a function of the user's own, and not of a library that we know."""
+    """Whether this is a function or a class of the user's own, and not of a library that we know."""
     package = str(getattr(value, "__module__", "")).partition(".")[0]
-    return isinstance(value, FunctionType) and package not in _LIBRARIES
+    return isinstance(value, FunctionType | type) and package not in _LIBRARIES
 
 
 def rebound(function: Any, stand_in: Callable[[Any], Any]) -> FunctionType:

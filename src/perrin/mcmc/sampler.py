@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -55,33 +56,50 @@ def sample_density(
     point = inputs.as_start(start)
     target = Target(log_density, inputs.as_bounds(bounds, point), inputs.as_names(names, point))
     tuner, *streams = map(np.random.default_rng, _seeds(rng).spawn(chains + 1))
-    # Proposals far in the tails overflow as a matter of course. NaN is reported by the target.
-    # BLAS threads gain nothing on matrices this small, and on a busy machine they cost 20-fold.
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+
+    def attempt(failed_run: Floats | None) -> tuple[Posterior, Floats]:
         with progress("Tuning", most_evaluations(len(point))) as target.report_progress:
-            free, root = inputs.first_guess(log_density, target, point, covariance, scale)
-            modes = find_modes(target, free, root, tuner)
-            tuned = tune(target, modes, chains, chains * draws, tuner, expect)
+            tuned = tune(target, modes, chains, chains * draws, tuner, expect, failed_run)
         evaluations = chains * (burn_in + draws) * tuned.thinning
         expect(evaluations, evaluations // (tuned.kernel.jumps + 1))
         with progress("Sampling", evaluations) as target.report_progress:
             kept, acceptance_rate = _run(target, tuned, burn_in, draws, streams)
+        samples = kept.reshape(len(point), -1)
+        named = (
+            transform(samples.T.copy()) if transform else dict(zip(target.names, kept, strict=True))
+        )
+        columns = {name: np.reshape(values, kept.shape[1:]) for name, values in named.items()}
+        notes = _notes(target, kept.shape[2], draws)
+        return Posterior(columns, acceptance_rate, notes, predict, _doubt(tuned, kept)), samples
 
+    # Proposals far in the tails overflow as a matter of course. NaN is reported by the target.
+    # BLAS threads gain nothing on matrices this small, and on a busy machine they cost 20-fold.
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        free, root = inputs.first_guess(log_density, target, point, covariance, scale)
+        with progress("Searching", 1000 * len(point)) as target.report_progress:
+            modes = find_modes(target, free, root, tuner)
+        posterior, samples = attempt(None)
+        glance = _thinned(posterior)
+        # A long run in which the chains stuck shows what tuning missed, and becomes burn-in.
+        if posterior.shape[1] == draws and chains * draws >= 2000 and _has_stuck(glance):
+            with suppress(KeyboardInterrupt):
+                posterior = attempt(target.bounds.release(samples))[0]
+                glance = _thinned(posterior)
+    for sentence in posterior.notes if glance.converged else posterior.warnings:
+        warnings.warn(sentence, PerrinWarning, stacklevel=3)
+    return posterior
+
+
+def _notes(target: Target, done: int, draws: int) -> tuple[str, ...]:
     notes = []
-    if (done := kept.shape[2]) < draws:
+    if done < draws:
         notes.append(f"Interrupted after {done:,} of {draws:,} draws a chain; those are kept.")
     if target.first_nan is not None:
         notes.append(
             f"The log density is NaN at {target.first_nan}, which was taken as "
             "zero density; exclude such points with bounds, or return -inf there."
         )
-    columns = dict(zip(target.names, kept, strict=True))
-    if transform is not None:
-        reported = transform(kept.reshape(len(point), -1).T.copy())
-        columns = {name: np.reshape(values, (chains, done)) for name, values in reported.items()}
-    posterior = Posterior(columns, acceptance_rate, tuple(notes), predict, _doubt(tuned, kept))
-    _warn(posterior)
-    return posterior
+    return tuple(notes)
 
 
 def _seeds(rng: Seed) -> np.random.SeedSequence:
@@ -129,9 +147,12 @@ def _doubt(tuned: Tuned, kept: Floats) -> str | None:
     return None
 
 
-def _warn(posterior: Posterior) -> None:
-    # Ranking millions of draws takes longer than making them, and if a part passes so does all.
+def _thinned(posterior: Posterior) -> Posterior:
+    """Ranking millions of draws takes longer than making them, and if a part passes so does all."""
     stride = max(1, posterior.shape[1] // _DRAWS_FOR_A_QUICK_CHECK)
-    part = replace(posterior, draws={name: x[:, ::stride] for name, x in posterior.draws.items()})
-    for sentence in posterior.notes if part.converged else posterior.warnings:
-        warnings.warn(sentence, PerrinWarning, stacklevel=4)
+    return replace(posterior, draws={name: x[:, ::stride] for name, x in posterior.draws.items()})
+
+
+def _has_stuck(posterior: Posterior) -> bool:
+    sizes = [min(checks.ess_bulk, checks.ess_tail) for checks in posterior.diagnostics.values()]
+    return not posterior.doubt and min(sizes) < 0.2 * np.prod(posterior.shape)

@@ -15,9 +15,10 @@ from perrin.mcmc.target import Target
 from perrin.mcmc.warp import fit_warp
 
 _MOST_THINNING = 32
-_MOST_COMPONENTS = 24
+_MOST_COMPONENTS = 32
 _MOST_FITTED_POINTS = 16_000
 _LONGEST_WAIT = 2000
+_PATIENCE = 75_000
 
 
 @dataclass(frozen=True)
@@ -42,22 +43,22 @@ def tune(
     draws: int,
     rng: np.random.Generator,
     expect: Callable[[int, int], None],
+    failed_run: Floats | None = None,
 ) -> Tuned:
-    """Refit the proposal for as long as that promises to save work on `draws` draws in all."""
-    centers, roots = np.array([m.center for m in modes]), np.array([m.root for m in modes])
-    count, size = centers.shape
-    masses = np.exp(np.array([mode.log_mass for mode in modes]) - max(m.log_mass for m in modes))
-    fit = Mixture(masses / masses.sum(), centers, roots, np.full(count, 20.0 * size))
-    # However the fit drifts, these keep every mode and the far tails within reach.
-    anchors = Mixture(np.full(count, 1 / count), centers, 1.5 * roots, np.full(count, 3.0))
-    homes = rng.choice(count, max(128, 16 * min(size, 16), chains), p=fit.weights)
-    points, heights = centers[homes].T, np.array([mode.height for mode in modes])[homes]
-    fits = [Part(fit)]
-    kernel = Kernel(Proposal((Part(fit.joined(anchors, 0.03)),), (1.0,)), walk_length=0.5, jumps=4)
-    history: list[Floats] = []
-    cycles, spent, lags = 2.0, 0, []
-    target.settle_around(fit.draw(len(homes), rng))
+    """Refit the proposal for as long as that promises to save work on `draws` draws in all.
+
+    After a `failed_run`, half of the walkers start from its draws, and tuning takes longer.
+    """
+    fit, anchors = _first_fit(modes)
+    size, walkers = fit.size, max(128, 16 * min(fit.size, 16), chains)
+    points = fit.centers[rng.choice(len(modes), walkers, p=fit.weights)].T
+    if failed_run is not None:
+        points[:, ::2] = rng.choice(failed_run, len(points[0, ::2]), axis=1)
+    target.settle_around(np.c_[points, fit.draw(walkers, rng)])
     expect(draws, 0)
+    heights, fits, history, lags = target(points), [Part(fit)], np.empty((size, walkers, 0)), []
+    kernel = Kernel(Proposal((Part(fit.joined(anchors, 0.03)),), (1.0,)), walk_length=0.5, jumps=4)
+    cycles, spent, least = 2.0, 0, 0.0 if failed_run is None else 3.0 * _PATIENCE
     while True:
         usual = np.quantile(heights - kernel.proposal.log_density(points), 0.7)
         kernel = replace(kernel, lure_above=usual + 0.3)
@@ -65,32 +66,57 @@ def tune(
         points, heights = stretch.points[..., -1], stretch.heights[:, -1]
         target.settle_around(points)
         spent += stretch.accepted.size
-        lag, out_of_reach = _judge(stretch, kernel)
-        lags.append(lag)
+        lags.append((judged := _judge(stretch, kernel))[0])
         lag = max(lags[-2:])  # One round can be lucky.
-        wasted = min(max(draws, 10_000), 100_000) * min(lag - 1, _MOST_THINNING)
-        is_level = len(lags) > 12 and min(lags[:-6]) < 1.05 * min(lags[-6:]) and lag < 30
-        if spent > min(wasted * min(10 * (lag - 1), 4), most_evaluations(size)) or is_level:
+        wasted = np.clip(draws, 10_000, 100_000) * (lag - 1) * min(10 * (lag - 1), 4)
+        is_level = len(lags) > 20 and min(lags[:-8]) < 1.05 * min(lags[-8:]) and lag < 30
+        if spent > most_evaluations(size) or (spent > least and (spent > wasted or is_level)):
             break
-        expect(spent + draws * int(min(lag, 4)), 0)
-        history = [*history[-1:], stretch.points]
-        states, acceptance = np.concatenate(history, axis=2), stretch.accepted.mean()
+        expect(int(max(spent, 2 * least) + draws * min(lag, 4)), 0)
+        states, history = np.concatenate([history, stretch.points], axis=2), stretch.points
         proposal = kernel.proposal
         with suppress(np.linalg.LinAlgError):  # Walkers that run away overflow the fit.
-            fits, scores = _improved(fits, states, acceptance, may_warp=lag > 1.3)
-            proposal = _blend(fits, scores, anchors, widen=lag > 1.4)
+            fits, scores = _improved(fits, states, stretch.accepted.mean(), may_warp=lag > 1.3)
+            proposal = _blend(fits, scores, anchors, widen=lag > 1.4 or least > 0)
+            # Walkers creep along a ridge, and no score sees what they have yet to find. So an odd
+            # shape earns patience, unless a few components describe it well.
+            oddness = scores.max() - _normal_score(states)
+            is_simple = lag < 1.5 and len(fits[scores.argmax()].mixture.weights) < 5
+            if failed_run is None:
+                least = _PATIENCE * min(2 * oddness, 2) if oddness > 0.25 and not is_simple else 0
         walks_accepted = stretch.accepted[:, kernel.jumps :: kernel.jumps + 1].mean()
         walk_length = min(1.0, kernel.walk_length * np.exp(3 * (walks_accepted - 0.35)))
-        kernel = Kernel(proposal, walk_length, jumps=4 if lag < 2 else 2 if lag < 100 else 1)
-        cycles = min(1.5 * cycles, 2 * _MOST_FITTED_POINTS / len(homes) / (kernel.jumps + 1))
-    # A walk needs a call of its own, so walks are rare where jumps do the work.
+        kernel = Kernel(
+            proposal, walk_length, jumps=1 if least or lag > 10 else 4 if lag < 2 else 2
+        )
+        longest = min(3000 * (size + 1), 2 * _MOST_FITTED_POINTS)
+        cycles = max(2, min(1.5 * cycles, longest / walkers / (kernel.jumps + 1)))
     # A density that took long to learn may hold surprises, and as many steps again smooth them.
     thinning = int(min(max(lag, spent / max(draws, 10_000)), _MOST_THINNING))
-    jumps = draws * thinning / chains / np.clip(100 * (lag - 1) ** 2, 5, 3000)
+    # A walk needs a call of its own, so walks are rare where jumps do the work.
+    jumps = draws * thinning / chains / np.clip(max(100 * (lag - 1) ** 2, least / 400), 5, 3000)
     odds = np.exp(-kernel.lure(stretch.log_weights[:, -1]))
-    chosen = rng.choice(len(homes), chains, replace=False, p=odds / odds.sum())
+    chosen = rng.choice(walkers, chains, replace=False, p=odds / odds.sum())
     kernel = Kernel(kernel.proposal, kernel.walk_length, int(np.clip(jumps, 1, 4095)))
-    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], out_of_reach)
+    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], judged[1])
+
+
+def _first_fit(modes: list[Mode]) -> tuple[Mixture, Mixture]:
+    """The modes by their mass; and anchors, which keep every mode and the tails within reach."""
+    centers, roots = np.array([m.center for m in modes]), np.array([m.root for m in modes])
+    masses = np.exp(np.array([mode.log_mass for mode in modes]) - max(m.log_mass for m in modes))
+    ones = np.ones(len(modes))
+    return (
+        Mixture(masses / masses.sum(), centers, roots, 20 * len(centers[0]) * ones),
+        Mixture(ones / len(modes), centers, 1.5 * roots, 3 * ones),
+    )
+
+
+def _normal_score(states: Floats) -> float:
+    """The mean log density of the best normal law, with the constant that mixtures leave out."""
+    points = states.reshape(len(states), -1)
+    root = np.linalg.qr((points - points.mean(axis=1, keepdims=True)).T, mode="r")
+    return float(len(points) * (np.log(len(points[0]) / 2) - 1) / 2 - np.linalg.slogdet(root)[1])
 
 
 def _judge(stretch: Stretch, kernel: Kernel) -> tuple[float, float]:
@@ -128,7 +154,7 @@ def _improved(
         yield part
         points, room = part.straighten(seen)[0], _MOST_COMPONENTS - len(part.mixture.weights)
         yield Part(refit := part.mixture.refitted(points, repeats, 4), part.warp)
-        finer = refit.split(points, repeats * 3 * size * (size + 3), room)
+        finer = refit.split(points, repeats * 3 * size * (size + 3), min(room, 3))
         if len(finer.weights) > len(refit.weights):
             yield Part(finer.refitted(points, repeats, 8), part.warp)
 
