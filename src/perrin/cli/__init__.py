@@ -7,8 +7,10 @@ import sys
 
 import typer
 
+from perrin.cli.fit import compare, demo, fit, learn
 from perrin.cli.inspect import inspect
 from perrin.cli.mixture import mixture
+from perrin.cli.simulate import plan, simulate
 from perrin.cli.stats import stats
 from perrin.errors import ConvergenceError, InputError
 
@@ -22,9 +24,18 @@ app = typer.Typer(
 
 @app.callback()
 def overview() -> None:
-    """Find the Langevin equation behind a measured time series."""
+    """Find the Langevin equation behind a measured time series.
+
+    \b
+    perrin demo
+    perrin fit tracks.csv
+    perrin fit bead.txt --dt "1 ms" --model trap --report bead.html
+    perrin learn cells.csv --order 2
+    """
 
 
+for command in (demo, fit, compare, learn, simulate, plan):
+    app.command()(command)
 app.command()(inspect)
 app.command()(stats)
 app.command()(mixture)

@@ -23,7 +23,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -41,6 +41,7 @@ from numba.extending import (
     unbox,
 )
 
+from perrin.compiled.cache import Function
 from perrin.compiled.graph import DOUBLE, VECTOR, WIDTH, Term, Value, emit_graph
 
 
@@ -56,14 +57,17 @@ class Static:
         self._numba_type_ = _StaticType(name)
 
 
-class Narrow:
-    """Marks a result of a traced function that the kernel is to get as a plain float."""
-
+class _Narrow:
     def __init__(self, term: Term) -> None:
         self.term = term
 
 
-def traced(function: Callable[..., Any]) -> Callable[..., Any]:
+def narrow(term: Term) -> float:
+    """Mark a result of a traced function that the kernel is to get as a plain float."""
+    return cast(float, _Narrow(term))
+
+
+def traced(function: Function) -> Function:
     """Make a function callable from kernels. Other traced functions can still call it."""
 
     @cache
@@ -197,7 +201,7 @@ def _symbolic(kind: Any, leaves: list[Value]) -> Any:
 
 
 def _kind_of(result: Any, wide: bool, leaves: list[tuple[Term, bool]]) -> Any:
-    if isinstance(result, Narrow):
+    if isinstance(result, _Narrow):
         return _kind_of(result.term, False, leaves)
     if isinstance(result, tuple):
         kinds = [_kind_of(item, wide, leaves) for item in result]

@@ -7,7 +7,7 @@ import numpy as np
 
 from perrin.compiled.elementary import log, sqrt
 from perrin.compiled.graph import Term, largest, where
-from perrin.compiled.lanes import Narrow, traced
+from perrin.compiled.lanes import narrow, traced
 from perrin.engine.system import ERROR, START_SPEED, System
 
 _ROUNDING = 1e-13
@@ -163,10 +163,10 @@ def gaussian_features(system: System, innovation: Innovation) -> Term:
 
 
 @traced
-def relative_change(before: Innovation, after: Innovation) -> Narrow:
+def relative_change(before: Innovation, after: Innovation) -> float:
     pairs = zip(before.variance, after.variance, strict=True)
     change = sum(abs(old - new) / new for old, new in pairs)
-    return Narrow(largest(where(change < math.inf, change, 0.0)))
+    return narrow(largest(where(change < math.inf, change, 0.0)))
 
 
 def _rearranged(belief: Belief, source: list[int | None]) -> Belief:

@@ -6,7 +6,7 @@ import numpy as np
 
 from perrin.compiled.cache import subroutine
 from perrin.compiled.graph import Term, largest
-from perrin.compiled.lanes import Narrow, traced
+from perrin.compiled.lanes import narrow, traced
 from perrin.engine.belief import Belief, symmetric, zeros
 from perrin.engine.schedule import Pace
 from perrin.engine.system import System
@@ -48,7 +48,7 @@ advance = subroutine(_advance, forceinline=True)
 @traced
 def stiffness(
     system: System, values: Term, belief: Belief, time: Term, span: Term, left: Term
-) -> tuple[Narrow, Narrow, Narrow]:
+) -> tuple[float, float, float]:
     """(rate h)^2 and (rate h)^3 for the fastest things that happen in what is left, and h."""
     step = span * left
     slope, change, drive = (
@@ -57,7 +57,7 @@ def stiffness(
     )
     squared = (np.trace(slope @ slope) + np.trace(change) + np.sum(drive * drive)) * step * step
     cubed = np.trace(slope @ change) * step * step * step
-    return Narrow(largest(squared)), Narrow(largest(cubed)), Narrow(largest(step))
+    return narrow(largest(squared)), narrow(largest(cubed)), narrow(largest(step))
 
 
 @traced

@@ -85,7 +85,9 @@ def gaussian_sum_filter(
                     entry = load_like(entries, h * stride, blank)
                     closest = _closer(system, values, source, entry, reading, closest)
                     if pace.reports_quantiles:
-                        quantiles = _with_mass_below(system, values, source, entry, reading, quantiles)
+                        quantiles = _with_mass_below(
+                            system, values, source, entry, reading, quantiles
+                        )
             total = zero
             for c in range(n_classes):
                 source = load_like(predicted, c * stride, blank)

@@ -6,7 +6,7 @@ from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import subroutine
 from perrin.compiled.elementary import exp, log, maximum, minimum
 from perrin.compiled.graph import WIDTH, Term, largest, where
-from perrin.compiled.lanes import Narrow, load_like, spread, store, traced
+from perrin.compiled.lanes import load_like, narrow, spread, store, traced
 from perrin.engine.belief import Belief, blank_belief, symmetric, zeros
 from perrin.engine.hypotheses import MOST_EXPECTED_JUMPS, STABLE_LEVELS
 from perrin.engine.system import EXPOSURE, System
@@ -60,7 +60,9 @@ def weigh_hypotheses(
             response = load_like(responses[kick], stratum * stride, blank)
             share = 1.0 if stratum == strata else 1 / strata
             ways = _LOG_FACTORIALS[level]
-            entry = _with_kick(system, values, entry, response, kick, level, ways, share, stable, gap)
+            entry = _with_kick(
+                system, values, entry, response, kick, level, ways, share, stable, gap
+            )
         store(entries, count * stride, entry)
         classes[count] = hypotheses[row, 0]
         count += 1
@@ -179,10 +181,10 @@ def _with_kick(
 
 
 @traced
-def _most_expected(system: System, values: Term, kick: Term, gap: Term) -> Narrow:
+def _most_expected(system: System, values: Term, kick: Term, gap: Term) -> float:
     laws = [term.law for term in system.model.kicks]
-    rate = pick(list(system.compute(laws, values, *blank_belief(system, 0), 0.0)), kick)
-    return Narrow(largest(minimum(rate * gap, MOST_EXPECTED_JUMPS)))
+    rate = pick(list(system.compute(laws, values, (), (), 0.0)), kick)
+    return narrow(largest(minimum(rate * gap, MOST_EXPECTED_JUMPS)))
 
 
 @traced

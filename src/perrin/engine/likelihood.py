@@ -35,7 +35,7 @@ class Scores(NamedTuple):
     """(problems, groups * WIDTH, groups * WIDTH), as `scoring.Totals` describes it."""
     squares: Floats
     """The sum of squared standardised innovations, shaped as `log_likelihood`."""
-    count: Floats
+    scored: Floats
     """(problems,) numbers scored."""
 
 
@@ -52,7 +52,8 @@ class Likelihood:
     @classmethod
     def of(cls, system: System, tracks: Tracks, pace: Pace) -> "Likelihood":
         likelihood = cls(system, readings_of(tracks), pace, np.empty((0, 0, 4), np.int64))
-        return likelihood._cut(_PIECE, _WARM_UP)
+        # A filter never forgets what it has learnt of a per-track constant.
+        return likelihood._cut(_PIECE, _WARM_UP, whole_tracks=bool(system.per_track))
 
     @property
     def n_sets(self) -> int:
@@ -65,6 +66,10 @@ class Likelihood:
     @property
     def n_points(self) -> int:
         return int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).sum()) // self.n_series
+
+    def uncut(self) -> "Likelihood":
+        """With every track in one piece."""
+        return self._cut(_PIECE, 0, whole_tracks=True)
 
     def separately(self, tracks_in_a_set: int = 1) -> "Likelihood":
         """A set for each run of this many tracks."""
@@ -119,7 +124,11 @@ class Likelihood:
         for series in range(self.n_series):
             alone = replace(self, pieces=np.array([[[series, begin, begin, end]]]))
             memory = alone._run(_in_every_lane(values), None, False, _NONE)[1][0, ::WIDTH]
-            beliefs.append(np.reshape(memory if system.n_kicks else [1, *memory[:-1]], (-1, 1 + size + size**2)))
+            beliefs.append(
+                np.reshape(
+                    memory if system.n_kicks else [1, *memory[:-1]], (-1, 1 + size + size**2)
+                )
+            )
         weights, means, covariances = np.split(np.array(beliefs), [1, 1 + size], axis=-1)
         mean = (weights * means).sum(axis=1)
         apart = (means - mean[:, None])[..., None]
@@ -157,7 +166,9 @@ class Likelihood:
         warm, begin = self.pieces[0, 1:, WARM], self.pieces[0, 1:, BEGIN]
         if self.n_sets > 1 or not (seams := warm < begin).any():
             return False
-        return bool((abs(ledger[:, 1:, ENTRY] - ledger[:, :-1, EXIT]) > _SEAM_TOLERANCE)[:, seams].any())
+        return bool(
+            (abs(ledger[:, 1:, ENTRY] - ledger[:, :-1, EXIT]) > _SEAM_TOLERANCE)[:, seams].any()
+        )
 
     def _cut(self, size: int, warm_up: int, whole_tracks: bool = False) -> "Likelihood":
         starts = self.readings.starts
@@ -165,8 +176,7 @@ class Likelihood:
         count = max(1, total // size)
         cuts = np.arange(count) * total // count
         track_starts = starts[np.searchsorted(starts, cuts, side="right") - 1]
-        # A filter never forgets what it has learnt of a per-track constant.
-        if whole_tracks or self.system.per_track:
+        if whole_tracks:
             cuts = track_starts = np.unique(track_starts)
         begins = np.where(cuts - track_starts <= min(warm_up, size // 2), track_starts, cuts)
         warm = np.maximum(track_starts, begins - warm_up)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from perrin.compiled.cache import subroutine
 from perrin.compiled.elementary import maximum
 from perrin.compiled.graph import Term, largest
-from perrin.compiled.lanes import Narrow, specialised, traced
+from perrin.compiled.lanes import narrow, specialised, traced
 from perrin.engine.belief import (
     Belief,
     Reading,
@@ -71,8 +71,8 @@ def stages(values: Term, time: Term, gap: Term) -> tuple[Stage, Stage]:
 
 
 @traced
-def lasts(stage: Stage) -> Narrow:
-    return Narrow(largest(stage.span))
+def lasts(stage: Stage) -> float:
+    return narrow(largest(stage.span))
 
 
 @subroutine

@@ -17,10 +17,10 @@ from perrin.compiled.graph import WIDTH, Term, first_lane, with_first_lane
 from perrin.compiled.lanes import load, load_like, specialised, spread, store, traced
 from perrin.engine.belief import zeros
 from perrin.engine.gaussian_sum import gaussian_sum_filter
-from perrin.engine.whittle import whittle_filter
 from perrin.engine.kalman import kalman_filter
 from perrin.engine.schedule import CHUNK, ROW, Pace, Readings, schedule
 from perrin.engine.system import System
+from perrin.engine.whittle import whittle_filter
 
 SCORED, ENTRY, EXIT = range(3)
 _SEAM = 16

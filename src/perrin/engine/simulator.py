@@ -95,7 +95,9 @@ def _wander(
             turns = math.sqrt(squared + cubed ** (2 / 3)) / pace.resolution
             fewest = pace.substeps * min(1.0, left / pace.typical_step)
             span = left / np.ceil(min(max(turns, fewest), LONGEST_GAP))
-            point = _substep(system, values, point, Stage(now, span), share, pace, rng, scratch, due)
+            point = _substep(
+                system, values, point, Stage(now, span), share, pace, rng, scratch, due
+            )
             now, left = now + span, left - span
     return point if shutter.span else snapshot(system, point)
 
@@ -178,7 +180,7 @@ def _sample(
 @traced
 def _law(system: System, values: Term, kick: Term) -> Term:
     laws = [term.law for term in system.model.kicks]
-    return pick(list(system.compute(laws, values, *blank_belief(system, 0), 0.0)), kick)
+    return pick(list(system.compute(laws, values, (), (), 0.0)), kick)
 
 
 @traced

@@ -40,7 +40,7 @@ def _coefficients() -> Floats:
     odds = np.exp(Chebyshev.basis(24, domain=ends).roots())
     indices = 2 * odds / (1 + odds)
     quantiles = [_log_quantiles(alpha / 2) for alpha in indices]
-    return np.polynomial.chebyshev.chebfit(_stretched(indices), quantiles, 23)
+    return np.asarray(np.polynomial.chebyshev.chebfit(_stretched(indices), quantiles, 23), float)
 
 
 def _log_quantiles(beta: float) -> Floats:
@@ -50,9 +50,10 @@ def _log_quantiles(beta: float) -> Floats:
     s = np.linspace(-14, 42, 2000)
     angle, rest = np.pi / (1 + np.exp(-s)), np.pi / (1 + np.exp(s))
     sine = np.sin(np.minimum(angle, rest))
-    by_angle = np.log(np.sin(beta * angle) / sine) / beta + np.log(
-        np.sin((1 - beta) * angle) / np.sin(beta * angle)
-    ) * power
+    by_angle = (
+        np.log(np.sin(beta * angle) / sine) / beta
+        + np.log(np.sin((1 - beta) * angle) / np.sin(beta * angle)) * power
+    )
     # Invert the distribution of the first factor at each of a few quantiles of the second.
     exponential, share = _log_exponentials()
     grid = by_angle[0] + power * np.sinh(np.linspace(-2, np.arcsinh(40 / (1 - beta)), 600))

@@ -81,7 +81,8 @@ class System(Static):
         """Trace an expression, or nested lists of them, at one state."""
         known = dict(zip(self.symbols, values, strict=True))
         known |= dict(zip(self.states, mean, strict=False)) | {TIME: time}
-        known |= {symbol: covariance[index] for index, symbol in self._covariances.items()}
+        if len(covariance):
+            known |= {symbol: covariance[index] for index, symbol in self._covariances.items()}
         trace = np.frompyfunc(lambda formula: evaluate(formula, known, elementary), 1, 1)
         with np.errstate(invalid="ignore"):
             return trace(np.array(expressions, dtype=object))
@@ -105,7 +106,9 @@ class System(Static):
 
     @cached_property
     def drive_frequencies(self) -> list[Expr]:
-        waves = [p for e in self.model.expressions() for p in parts(e) if type(p) in (se.sin, se.cos)]
+        waves = [
+            p for e in self.model.expressions() for p in parts(e) if type(p) in (se.sin, se.cos)
+        ]
         return sorted({derivative(wave.args[0], TIME) for wave in waves}, key=str)
 
     @cached_property
@@ -121,7 +124,8 @@ class System(Static):
     @cached_property
     def reach(self) -> Bools:
         """Where exp(A h) - I can differ from zero."""
-        return self.links @ np.linalg.matrix_power(self.links | np.eye(self.size, dtype=bool), 16)
+        paths = np.linalg.matrix_power(self.links | np.eye(self.size, dtype=bool), self.size)
+        return np.asarray(self.links @ paths)
 
     @cached_property
     def moves(self) -> Bools:
@@ -136,7 +140,7 @@ class System(Static):
         return {(i, j): se.Symbol(f"<{i},{j}>") for i, j in pairs}
 
     def _expected(self, expression: Expr) -> Expr:
-        """The mean over a Gaussian state: exact for cubics, second order in the spread otherwise."""
+        """The mean over a Gaussian state: exact for cubics, else second order in the spread."""
         if self.scheme != "closure":
             return expression
         slopes = [derivative(expression, state) for state in self.states]

@@ -12,7 +12,7 @@ import numpy as np
 from perrin.compiled.cache import subroutine
 from perrin.compiled.elementary import power, sqrt
 from perrin.compiled.graph import Term, largest
-from perrin.compiled.lanes import Narrow, traced
+from perrin.compiled.lanes import narrow, traced
 from perrin.engine.belief import Belief, symmetric, zeros
 from perrin.engine.system import System
 
@@ -116,14 +116,14 @@ def _horner(system: System, generator: Generator, inner: Transition, factor: Ter
 
 
 @traced
-def _speed(system: System, generator: Generator) -> Narrow:
+def _speed(system: System, generator: Generator) -> float:
     """A bound on the eigenvalues that no change of units can move: the trace of a power."""
     moving = len(system.model.states)
     magnitude = abs(sparse_matrix(system, generator)[:moving, :moving])
     if moving <= 2:
-        return Narrow(sqrt(largest(np.trace(magnitude @ magnitude))))
+        return narrow(sqrt(largest(np.trace(magnitude @ magnitude))))
     # Loops of 1, 2, 3, 4 and 6 states all show in the twelfth power.
-    return Narrow(power(largest(np.trace(np.linalg.matrix_power(magnitude, 12))), 1 / 12))
+    return narrow(power(largest(np.trace(np.linalg.matrix_power(magnitude, 12))), 1 / 12))
 
 
 def sparse(system: System, step: Transition) -> Transition:

@@ -50,7 +50,7 @@ def fourier_readings(
         overlap = n * np.sum(taper**4) / np.sum(taper**2) ** 2
         steps = (steps - np.average(steps, axis=1, weights=taper)[:, None]) * taper
         cycles = np.fft.rfftfreq(n)
-        hertz = cycles / tracks.step
+        hertz = cycles / (tracks.step or 1)
         kept = (cycles > 0) & (cycles < 0.5) & _within(hertz, bands) & ~_within(hertz, excluded)
         frequencies.append(2 * np.pi * cycles[kept])
         coefficients.append(np.fft.rfft(steps)[:, kept] / np.sqrt(np.sum(taper**2)))
@@ -76,7 +76,7 @@ def _within(frequencies: Floats, bands: Sequence[Band]) -> Term:
 def _unbroken_runs(tracks: Tracks) -> list[Floats]:
     if tracks.step is None or tracks.errors is not None:
         raise InputError("A band needs even times and one common error; fit without a band.")
-    broken = np.isnan(tracks.positions).any(axis=0)
+    broken = np.isnan(tracks.positions.sum(axis=0))
     cuts = broken[1:] | broken[:-1] | (np.rint(np.diff(tracks.times) / tracks.step) != 1)
     edges = np.union1d(tracks.starts, np.flatnonzero(cuts) + 1)
     long = np.diff(edges) >= _SHORTEST_RUN
@@ -85,7 +85,9 @@ def _unbroken_runs(tracks: Tracks) -> list[Floats]:
             f"A band needs unbroken runs of {_SHORTEST_RUN} readings or more, and most of these "
             "are in shorter ones; fit without a band."
         )
-    return [tracks.positions[:, a:b] for a, b in zip(edges[:-1][long], edges[1:][long], strict=True)]
+    return [
+        tracks.positions[:, a:b] for a, b in zip(edges[:-1][long], edges[1:][long], strict=True)
+    ]
 
 
 def whittle_filter(
@@ -107,7 +109,9 @@ def whittle_filter(
 
 
 @traced
-def _whitened(system: System, values: Term, step: Transition, angle: Term, reading: Reading) -> Term:
+def _whitened(
+    system: System, values: Term, step: Transition, angle: Term, reading: Reading
+) -> Term:
     growth, _, noise = sparse(system, step)
     n, axes = system.n_states, system.axes
     # A complex number a + ib stands as the real matrix [[a, -b], [b, a]] throughout.
@@ -126,7 +130,7 @@ def _whitened(system: System, values: Term, step: Transition, angle: Term, readi
     reciprocal = determinant.T / (determinant[:, 0] @ determinant[:, 0])
     through_state = np.kron(reciprocal, growth[n:, :n]) @ adjugate
 
-    transfer = np.zeros((2, axes, 2, n + axes), dtype=object)
+    transfer: Term = np.zeros((2, axes, 2, n + axes), dtype=object)
     transfer[..., :n] = through_state.reshape(2, axes, 2, n)
     transfer[..., n:] = np.eye(2 * axes).reshape(2, axes, 2, axes)
     transfer = transfer.reshape(2 * axes, -1)

@@ -20,10 +20,10 @@ Form = dict[Hashable, float]
 
 
 class Target(NamedTuple):
-    """The size of a state's "force", "noise" or "jump", or a "rate"; `index` picks the state."""
+    """The size of a state's "force", "noise" or "jump", or a "rate"; `number` says whose."""
 
     kind: str
-    index: int
+    number: int
 
 
 def conditions(

@@ -103,8 +103,8 @@ def _dimension(model: Model, key: Hashable, exponents: Mapping[Expr, float]) -> 
     if not isinstance(key, Target):
         return _FIXED.get(key, np.zeros(4))
     if key.kind in ("force", "noise"):
-        return np.array(_FIXED[model.states[key.index]] - DURATION * (1, 0.5)[key.kind == "noise"])
-    kick = model.kicks[key.index]
+        return np.array(_FIXED[model.states[key.number]] - DURATION * (1, 0.5)[key.kind == "noise"])
+    kick = model.kicks[key.number]
     if key.kind == "rate":
         return np.array(-DURATION)
     power = 1 / evaluate(kick.law, exponents) if kick.is_stable else 0.0

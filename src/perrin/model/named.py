@@ -45,8 +45,17 @@ def as_model(model: str | Model) -> Model:
     return _resolve(model)
 
 
+def restore_model(name: str, equation: str) -> Model:
+    """A saved model as it was then, whatever its name stands for now."""
+    return (
+        as_model(equation)
+        if name == equation
+        else parse_model(equation, name, _POSITIVE, _PER_AXIS)
+    )
+
+
 def with_noise(model: Model, noise: str) -> Model:
-    """An equation of one axis with jumps beside its Gaussian noise, or stable noise in its place."""
+    """A one-axis equation with jumps beside its Gaussian noise, or stable noise in its place."""
     if noise == "jumps":
         equation = f"{model.equation} + size*dJ(jump_rate)"
     else:

@@ -1,0 +1,92 @@
+"""What a command does with a finished fit."""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from perrin.cli.modelling import option, pairs, with_options
+from perrin.cli.output import AsJson, print_json, print_remarks
+from perrin.cli.reading import Files
+from perrin.saving import check_output
+
+if TYPE_CHECKING:
+    from perrin.data.tracks import Tracks
+    from perrin.inference.result import Fit
+
+_TRADING_DAYS = 252
+
+
+@dataclass(frozen=True)
+class Presentation:
+    given: Annotated[
+        list[str] | None,
+        option("--given", "NAME=VALUE", "A temperature, radius or viscosity, for derived results."),
+    ] = None
+    derive: Annotated[
+        list[str] | None, option("--derive", "EXPRESSION", "Also estimate this, such as D/rate.")
+    ] = None
+    sample: Annotated[bool, typer.Option("--sample", help="Also sample the posterior.")] = False
+    forecast: Annotated[
+        int | None, option("--forecast", "STEPS", "Also forecast this many readings.")
+    ] = None
+    annualise: Annotated[
+        bool, typer.Option("--annualise", help="Count time in years; a row is a trading day.")
+    ] = False
+    seed: Annotated[int, option("--seed", "N", "For the sample and the forecast.")] = 0
+    as_json: AsJson = False
+    report: Annotated[Path | None, option("--report", "OUT.html", "Write a report.")] = None
+
+    def read(self, files: Files) -> "Tracks":
+        """Refuse an output that cannot be written before any slow work, then read."""
+        if self.report:
+            check_output(self.report, files.paths)
+        tracks = files.read()
+        return _in_years(tracks) if self.annualise else tracks
+
+    def show(self, fit: "Fit", **more: Any) -> None:
+        """Print the fit and what was asked for with it, and exit with 1 if it did not converge."""
+        from perrin.inference.trust.derived import INPUTS
+        from perrin.report.fit_table import fit_text
+
+        given: dict[str, Any] = pairs(self.given, "--given")
+        expressions = {text: fit.estimate(text, **given) for text in self.derive or ()}
+        usual = {name: value for name, value in given.items() if name in INPUTS or not expressions}
+        quantities = {**fit.derived(**usual), **expressions}
+        extras: dict[str, Any] = {}
+        if self.sample:
+            extras["posterior"] = fit.sample(rng=self.seed)
+        if self.forecast is not None:
+            extras["forecast"] = fit.forecast(self.forecast, rng=self.seed)
+        if self.as_json:
+            derived = {name: each.to_dict() for name, each in quantities.items()}
+            parts = {name: each.to_dict() for name, each in extras.items()}
+            print_json(fit.to_dict() | {"derived": derived} | more | parts)
+        else:
+            print(fit_text(fit, quantities, warnings=False), *extras.values(), sep="\n\n")
+        print_remarks(f"Warning: {text}" for text in fit.warnings)
+        if self.report:
+            from perrin.report.html import write_report
+
+            write_report(fit, self.report, quantities=quantities, seed=self.seed, **extras)
+            print_remarks([f"Wrote {self.report}."])
+        if not fit.converged:
+            sys.exit(1)
+
+
+presents_fit = with_options("presentation", Presentation)
+
+
+def _in_years(tracks: "Tracks") -> "Tracks":
+    from perrin.data.convert import as_tracks
+    from perrin.data.units import in_units
+
+    if tracks.time_unit in (None, "frame"):
+        note = (
+            f"A year is taken to be {_TRADING_DAYS} rows; for another number use --dt '1/N year'."
+        )
+        tracks = as_tracks(tracks, dt=f"1/{_TRADING_DAYS} year")
+        return replace(tracks, notes=(*tracks.notes, note))
+    return in_units(tracks, tracks.length_unit, "year")

@@ -1,0 +1,72 @@
+"""`perrin.fit`."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from perrin.errors import ConvergenceError
+from perrin.inference.posing.domain import check_domain
+from perrin.inference.posing.options import Options
+from perrin.inference.posing.pose import pose
+from perrin.inference.posing.problem import Problem
+from perrin.inference.posing.recording import prepare
+from perrin.inference.result import Fit
+from perrin.inference.search.coarseness import correction_for
+from perrin.inference.search.frequencies import canonical_phases
+from perrin.inference.search.optimiser import maximise
+from perrin.inference.search.strategy import search
+from perrin.inference.trust.intervals import Solution
+from perrin.model.equation import Model
+from perrin.model.named import as_model
+from perrin.model.roles import roles_of
+
+
+def fit(data: Any, model: str | Model = "auto", **options: Unpack[Options]) -> Fit:
+    """Fit a Langevin equation, given by name or as text, by maximum likelihood.
+
+    `data` is a `Tracks`, a path, a data frame, an array of shape (n,) or (n, axes), or a list of
+    arrays. "auto" takes the best model of `perrin.compare`.
+
+    dt, t: an array's time step, or its times.
+    errors: each reading's own standard deviation, shaped like the data.
+    exposure: the time over which a reading was averaged. Left out, it is allowed for.
+    fixed: values by parameter name: numbers, text such as "22 degC", or (value, uncertainty).
+    priors: SciPy frozen distributions by name. The fit is then the posterior's maximum.
+    start, bounds: values, and (low, high) pairs, by name. Neither is needed.
+    per_track: parameters that each track has its own value of; by default a named model's center.
+    scheme, substeps: "parabolic" holds the force constant over each of `substeps` parts of a step.
+    band, exclude: (low, high) in cycles per unit of time, or lists of such, to fit within and
+        to leave out. For linear equations.
+    bad_readings: "keep" to fit even readings that leap off the path and straight back.
+    """
+    if isinstance(model, str) and model.strip().lower() == "auto":
+        from perrin.inference.comparison import compare
+
+        return compare(data, **options).best
+    model = as_model(model)
+    return Fit.of(solve(pose(prepare(data, options), model, options)), options)
+
+
+def solve(problem: Problem) -> Solution:
+    model = problem.system.model
+    is_exact = problem.fixed.get("error") == 0
+    if not model.is_linear or model.is_driven:
+        guess = dict(
+            zip(
+                problem.naming.bases, problem.coordinates.value(problem.balanced[0, 0]), strict=True
+            )
+        )
+        check_domain(model, problem.tracks, guess, exact=is_exact)
+    optimum = search(problem)
+    if optimum.value[0] == -np.inf:
+        if not model.is_linear:
+            check_domain(model, problem.tracks, guess, exact=True)
+        raise ConvergenceError(
+            f"The likelihood of {model.name!r} overflows or vanishes from every start; check the "
+            "fixed values and the equation's signs, or give start values."
+        )
+    if roles_of(model).phases:
+        point = canonical_phases(problem, optimum.point[0])
+        again = maximise(problem, point[None], np.zeros(1, np.int64), 0.0, iterations=1)
+        optimum = again._replace(converged=optimum.converged, gain=optimum.gain)
+    return Solution(problem, optimum, correction_for(problem, optimum))

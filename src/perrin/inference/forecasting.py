@@ -1,0 +1,184 @@
+"""Simulating onwards from a fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perrin.arrays import Floats, Seed
+from perrin.data.tracks import Tracks
+from perrin.data.units import magnitude
+from perrin.engine import stable
+from perrin.engine.system import ERROR, EXPOSURE, system_of
+from perrin.errors import InputError
+from perrin.inference.fitted import Design, Fitted
+from perrin.inference.posing.naming import naming_of
+from perrin.inference.search.replicas import draw_readings
+from perrin.inference.simulation import check_counts, simulate
+from perrin.inference.trust.calibration import sigmas_for
+from perrin.model.roles import roles_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """Future readings. Arrays are (dims, steps), as in `Tracks.positions`."""
+
+    t: Floats
+    paths: Floats
+    """(dims, draws, steps)"""
+    level: float
+    design: Design
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.paths.mean(axis=1))
+
+    @property
+    def median(self) -> Floats:
+        return self.quantile(0.5)
+
+    @property
+    def low(self) -> Floats:
+        return self.quantile(0.5 - self.level / 2)
+
+    @property
+    def high(self) -> Floats:
+        return self.quantile(0.5 + self.level / 2)
+
+    def quantile(self, share: float) -> Floats:
+        return np.asarray(np.quantile(self.paths, share, axis=1))
+
+    def to_dict(self) -> dict[str, Any]:
+        """By axis, with prices rather than their logarithms where those were taken."""
+        undo = np.exp if self.design.logged else np.asarray
+        parts = {"median": self.median, "low": self.low, "high": self.high}
+        axes = {
+            axis: {name: undo(part[row]).tolist() for name, part in parts.items()}
+            for row, axis in enumerate(self.design.axes)
+        }
+        return {"level": self.level, "t": self.t.tolist(), **axes}
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        content = self.to_dict()
+        columns = {
+            f"{a}_{name}": part for a in self.design.axes for name, part in content[a].items()
+        }
+        return pd.DataFrame({"t": self.t, **columns})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from perrin.report.path_plots import plot_forecast
+
+        return plot_forecast(self, ax=ax)
+
+    def __repr__(self) -> str:
+        from perrin.report.fit_table import forecast_text
+
+        return forecast_text(self)
+
+
+def simulate_like(
+    fit: Fitted,
+    params: Mapping[str, float],
+    n: int | None,
+    dt: Any,
+    tracks: int | None,
+    initial: Any,
+    rng: Seed,
+) -> Tracks:
+    design, step = fit.design, _step(fit.design, dt)
+    params = {**params, "exposure": min(params.get("exposure", 0.0), step)}
+    simulated = simulate(
+        fit.model,
+        params,
+        n=max(2, round(design.n_points / design.n_tracks)) if n is None else n,
+        dt=step,
+        tracks=(design.n_tracks if n is None else 1) if tracks is None else tracks,
+        dims=len(design.axes),
+        initial=initial,
+        rng=rng,
+    )
+    units = {key: getattr(design, key) for key in ("axes", "length_unit", "time_unit", "logged")}
+    return replace(simulated, **units)
+
+
+def forecast(
+    fit: Fitted, steps: int, dt: Any, track: int, level: float, draws: int, rng: Seed
+) -> Forecast:
+    check_counts(steps=steps, draws=draws)
+    sigmas_for(level)
+    generator, step, ending = np.random.default_rng(rng), _step(fit.design, dt), fit.ending(track)
+    system = system_of(fit.model)
+    naming = naming_of(system, fit.design.axes)
+    drawn = _parameter_draws(fit, draws, generator)
+    values = np.array([drawn.get(name, np.zeros(draws)) for name in naming.names])
+    values = values[naming.slots].swapaxes(1, 2)
+    values[..., EXPOSURE] = min(fit.params.get("exposure", 0.0), step)
+
+    states = np.array(
+        [
+            _normal(*belief, draws, generator)
+            for belief in zip(ending.mean, ending.covariance, strict=True)
+        ]
+    )
+    moving = len(fit.model.states)
+    for column, name in enumerate(ending.per_track, start=moving):
+        values[..., system.slots.index(name)] = states[..., column]
+    times = ending.time + step * np.arange(1, steps + 1)
+    starts = steps * np.arange(draws + 1)
+    paths = draw_readings(
+        fit.model,
+        values,
+        states[..., :moving],
+        step,
+        np.tile(times, draws),
+        starts,
+        (step, step),
+        generator,
+    ).reshape(-1, draws, steps)
+    paths += values[0, :, ERROR, None] * generator.standard_normal(paths.shape)
+    survives = np.isfinite(paths).all(axis=(0, 2))
+    if survives.mean() < level:
+        raise InputError(
+            f"{1 - survives.mean():.0%} of the forecast's paths overflow or leave the equation's "
+            "domain; forecast fewer steps, or use an equation whose force confines the motion."
+        )
+    return Forecast(times, paths[:, survives], level, fit.design)
+
+
+def _step(design: Design, dt: Any) -> float:
+    if dt is None:
+        return design.step
+    if not 0 < (step := magnitude(dt, (0, 1, 0, 0), design.length_unit, design.time_unit)) < np.inf:
+        raise InputError(f"dt is {dt}, but it must be positive and finite; correct it.")
+    return step
+
+
+def _parameter_draws(fit: Fitted, draws: int, rng: np.random.Generator) -> dict[str, Floats]:
+    """Laplace's approximation, in the logarithm of what is positive."""
+    names, covariance = fit.spread
+    roles = roles_of(fit.model)
+    drawn = {name: np.full(draws, value) for name, value in fit.params.items()}
+    for name, change in zip(
+        names, _normal(np.zeros(len(names)), covariance, draws, rng).T, strict=True
+    ):
+        value = fit.params[name]
+        drawn[name] = value * np.exp(change / value) if name in roles.positive else value + change
+        if name in roles.indices:
+            drawn[name] = drawn[name].clip(stable.LOWEST_INDEX, 2)
+    return drawn
+
+
+def _normal(mean: Floats, covariance: Floats, draws: int, rng: np.random.Generator) -> Floats:
+    """Through the correlations, since the entries may differ in size by any factor."""
+    sizes = np.sqrt(covariance.diagonal().clip(0))
+    scales = np.where(sizes > 0, sizes, np.inf)
+    strengths, directions = np.linalg.eigh((covariance / np.outer(scales, scales)).clip(-1, 1))
+    normals = rng.standard_normal((draws, len(mean))) * np.sqrt(strengths.clip(0))
+    return np.asarray(mean + normals @ directions.T * sizes)

@@ -1,0 +1,110 @@
+"""Choosing the terms of the force and of the noise.
+
+All candidate terms are fitted at once. Near that fit the likelihood is quadratic, so the best
+subset can be searched for without the data. It is then fitted as an equation of its own.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from perrin.arrays import Bools, Floats
+from perrin.data.tracks import Tracks
+from perrin.inference.basis import Basis, Term, name_among
+from perrin.inference.fitting import fit
+from perrin.inference.posing.options import Options
+from perrin.inference.posing.recording import Recording, prepare
+from perrin.inference.result import Fit
+
+_FAR_FROM_ORIGIN = 3.0
+
+
+def learn(
+    data: Any,
+    *,
+    order: int,
+    degree: int = 3,
+    terms: Sequence[str] | None = None,
+    noise_terms: Sequence[str] | None = None,
+    coupled: bool = True,
+    **options: Unpack[Options],
+) -> Fit:
+    """Find the equation of this order, 1 or 2, that the data need. Other keywords are `fit`'s.
+
+    The force is chosen from the monomials in x and v up to `degree`, or from `terms`, such as
+    ["v", "sin(x)"]. The noise's variance is a constant plus a choice of monomials up to degree 2,
+    or of `noise_terms`. Several axes get an equation each, or one for all if not `coupled`.
+    """
+    basis = Basis(order, degree, terms, noise_terms, coupled)
+    return learn_from(prepare(data, options), basis, options)[0]
+
+
+def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fit, float]:
+    """The fit, and the log of the number of equations like it that it was chosen from."""
+    tracks = recording.tracks
+    axes = tracks.axes if basis.coupled and tracks.dims > 1 else ("x",)
+    origins = _origins(tracks, axes)
+    offered = basis.offer(axes, origins)
+
+    def fitted(chosen: list[Term], start: dict[str, float]) -> Fit:
+        equation = basis.equation(chosen)
+        used = {f"{axis}0": mean for axis, mean in origins.items() if f"- {axis}0)" in equation}
+        own: Options = {"fixed": {**used, **(options.get("fixed") or {})}, "start": start}
+        return fit(recording, equation, **(options | own))
+
+    steady = {term.coefficient: 0.0 for term in offered if term.is_noise and term.factor}
+    full = fitted(offered, steady).solution
+    indices = [full.problem.naming.index(name_among(term, offered)) for term in offered]
+    is_optional = np.array([bool(term.factor) or not term.is_noise for term in offered])
+    # Schwarz's price for a parameter, and what it takes to say which one it is.
+    price = 0.5 * math.log(tracks.n_points) + math.log(len(offered))
+    point, covariance = full.point.copy(), full.covariance[np.ix_(indices, indices)]
+    kept, point[indices] = _best_subset(point[indices], covariance, is_optional, price)
+
+    chosen = list(itertools.compress(offered, kept))
+    values = dict(zip(offered, full.problem.coordinates.value(point)[indices], strict=True))
+    start = {t.coefficient: values[t] for t in chosen if name_among(t, chosen) == t.coefficient}
+    count, total = int((kept & is_optional).sum()), int(is_optional.sum())
+    remark = f"Of {total} candidate terms {count} were kept; the intervals take that as given."
+    return replace(fitted(chosen, start), remarks=(remark,)), math.log(math.comb(total, count))
+
+
+def _origins(tracks: Tracks, axes: tuple[str, ...]) -> dict[str, float]:
+    """Powers of x are all alike far from x = 0, so there they count from the data's middle."""
+    positions = tracks.positions.reshape(len(axes), -1)
+    means, widths = np.nanmean(positions, axis=1), np.nanstd(positions, axis=1)
+    is_far = abs(means) > _FAR_FROM_ORIGIN * widths
+    return dict(itertools.compress(zip(axes, means.tolist(), strict=True), is_far))
+
+
+def _best_subset(
+    point: Floats, covariance: Floats, is_optional: Bools, price: float
+) -> tuple[Bools, Floats]:
+    """Drop, add and swap terms while that pays. Returns which stay, and the best point so."""
+    sizes = np.sqrt(covariance.diagonal())
+    scores, correlation = point / sizes, covariance / np.outer(sizes, sizes)
+
+    def cost(kept: Bools) -> float:
+        dropped = scores[~kept]
+        loss = dropped @ np.linalg.solve(correlation[np.ix_(~kept, ~kept)], dropped) / 2
+        return float(loss + price * kept.sum())
+
+    def flipped(kept: Bools, *indices: Any) -> Bools:
+        return kept ^ np.isin(np.arange(len(kept)), indices)
+
+    optional = np.flatnonzero(is_optional)
+    kept = np.ones(len(point), dtype=bool)
+    while True:
+        best = min((flipped(kept, i) for i in optional), key=cost, default=kept)
+        if cost(best) >= cost(kept):
+            pairs = itertools.product(optional[kept[optional]], optional[~kept[optional]])
+            alike = (pair for pair in pairs if abs(correlation[pair]) > 0.2)
+            best = min((flipped(kept, *pair) for pair in alike), key=cost, default=kept)
+        if cost(best) >= cost(kept):
+            pull = np.linalg.solve(correlation[np.ix_(~kept, ~kept)], scores[~kept])
+            return kept, (scores - correlation[:, ~kept] @ pull) * sizes
+        kept = best

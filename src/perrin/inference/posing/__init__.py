@@ -1,0 +1,1 @@
+"""From data, a model and options to a likelihood over unit-free coordinates."""

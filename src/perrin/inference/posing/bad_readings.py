@@ -1,0 +1,95 @@
+"""Readings that leap off the path and straight back, found without any model.
+
+The measure is a reading's bend: its distance from the line between its neighbours. A jump or a
+kick bends the path too, but only a bad reading leaves it smooth once it is taken out.
+"""
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.cache import kernel, subroutine
+from perrin.engine.schedule import Readings
+
+_SIGMAS = 8.0
+_STANDS_OUT = 4.0
+"""How many times larger than any bend nearby the excursion must be."""
+_NEARBY, _FEWEST_NEARBY, _LONGEST_RUN = 6, 3, 2
+_SAMPLES = 1024
+
+
+def find_bad_readings(readings: Readings) -> Ints:
+    found = []
+    for x in readings.positions:
+        bends = np.sort(_sample_bends(x, readings.times, readings.starts))
+        # The fourth fifth rather than the median, which is zero on a coarsely rounded series.
+        if len(bends) >= 2 * _NEARBY and (sigma := bends[len(bends) * 4 // 5] / 1.28):
+            found += _scan(x, readings.times, readings.starts, _SIGMAS * sigma)
+    return np.array(sorted(set(found)), dtype=np.int64)
+
+
+@subroutine
+def _bend(x: Floats, times: Floats, before: int, at: int, after: int) -> float:
+    if times.size and times[after] > times[before]:
+        share = (times[at] - times[before]) / (times[after] - times[before])
+    else:
+        share = (at - before) / (after - before)
+    return float(abs(x[at] - x[before] - share * (x[after] - x[before])))
+
+
+@kernel
+def _sample_bends(x: Floats, times: Floats, starts: Ints) -> Floats:
+    bends, count, track = np.empty(2 * _SAMPLES), 0, 0
+    for i in range(0, len(x), max(1, len(x) // _SAMPLES)):
+        while starts[track + 1] <= i:
+            track += 1
+        if starts[track] < i < starts[track + 1] - 1:
+            bends[count] = _bend(x, times, i - 1, i, i + 1)
+            count += not np.isnan(bends[count])
+    return bends[:count]
+
+
+@kernel
+def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]:
+    found = [0][:0]
+    for track in range(len(starts) - 1):
+        first, last = starts[track], starts[track + 1] - 1
+        for i in range(first + 1, last):
+            # Without times, so that this test, which nearly always fails, is as quick as can be.
+            if abs(x[i - 1] + x[i + 1] - 2 * x[i]) > threshold:
+                for end in (first, last):
+                    if abs(i - end) == 1 and _is_stray(x, times, first, last, end, end, threshold):
+                        found.append(end)
+                for high in range(i, min(i + _LONGEST_RUN, last)):
+                    if _is_stray(x, times, first, last, i, high, threshold):
+                        found.extend(range(i, high + 1))
+                        break
+    return found
+
+
+@subroutine
+def _is_stray(
+    x: Floats, times: Floats, first: int, last: int, low: int, high: int, threshold: float
+) -> bool:
+    """Whether readings low to high all lie far off a path that is smooth without them."""
+    excursion = np.inf
+    for i in range(low, high + 1):
+        if i in (first, last):
+            inward = 1 if i == first else -1
+            before, after = min(i, i + 2 * inward), max(i, i + 2 * inward)
+            bend = _bend(x, times, before, i + inward, after)
+        else:
+            bend = _bend(x, times, low - 1, i, high + 1)
+        if not bend > threshold:
+            return False
+        excursion = min(excursion, bend)
+    smooth = rough = 0
+    for i in range(max(first + 1, low - _NEARBY), min(last, high + _NEARBY + 1)):
+        before, after = low - 1 if i == high + 1 else i - 1, high + 1 if i == low - 1 else i + 1
+        if low <= i <= high or before < first or after > last:
+            continue
+        is_rough = _bend(x, times, before, i, after) * _STANDS_OUT > excursion
+        if is_rough and low - 1 <= i <= high + 1:
+            return False
+        smooth, rough = smooth + (not is_rough), rough + is_rough
+    # Another bad reading nearby makes three rough bends, and must not shield this one.
+    return smooth >= _FEWEST_NEARBY and (rough == 0 or (rough <= 3 and excursion > 3 * threshold))

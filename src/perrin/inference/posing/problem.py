@@ -1,0 +1,94 @@
+"""A model set against data: the likelihood as a function of unit-free coordinates."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from perrin.arrays import Bools, Floats, Ints
+from perrin.compiled.graph import WIDTH
+from perrin.data.tracks import Tracks
+from perrin.engine.likelihood import Likelihood, Scores
+from perrin.engine.system import System
+from perrin.inference.posing.coordinates import Coordinates
+from perrin.inference.posing.naming import Naming
+from perrin.inference.posing.recording import Recording
+
+Penalty = Callable[["Problem", Floats, Ints], Floats]
+
+_PRIOR_PROBE = 1e-5
+_NO_PRIOR = np.empty((0, 0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    recording: Recording
+    likelihood: Likelihood
+    naming: Naming
+    coordinates: Coordinates
+    free: Bools
+    """(names,)"""
+    balanced: Floats
+    """(sets, time scales, names): points from which a search can start."""
+    fixed: Mapping[str, float]
+    """What the user fixed, which is less than all that is not free."""
+    priors: Mapping[int, Any]
+    start: Mapping[int, float]
+    penalty: Penalty | None = None
+    """What is added to the log-likelihood: a term for each coordinate, shaped as the points."""
+
+    @property
+    def system(self) -> System:
+        return self.likelihood.system
+
+    @property
+    def tracks(self) -> Tracks:
+        return self.recording.tracks
+
+    @cached_property
+    def tolerance(self) -> float:
+        """The gain at which a search stops, which leaves about five digits in a parameter."""
+        return 1e-10 * max(1000, self.likelihood.n_points)
+
+    def on(self, likelihood: Likelihood) -> "Problem":
+        return replace(self, likelihood=likelihood)
+
+    def slots(self, point: Floats) -> Floats:
+        """(series, values) for the kernels, at one point of the first set."""
+        return self.coordinates.value(point)[self.naming.slots]
+
+    def score(self, lanes: Floats, sets: Ints, *, gram: bool = True) -> Scores:
+        """For points of shape (len(sets), groups * WIDTH, names)."""
+        values = self.coordinates.values(lanes, sets).reshape(len(lanes), -1, WIDTH, lanes.shape[2])
+        slots = values.swapaxes(2, 3).take(self.naming.slots, axis=2)
+        return self.likelihood.score(slots, sets, gram=gram)
+
+    def log_likelihoods(self, points: Floats, sets: Ints | None = None) -> Floats:
+        """For points of shape (len(sets), any, names), or (any, names) on the first set."""
+        if sets is None:
+            # A group a problem, so that the threads can share them out.
+            lanes = points.take(np.arange(-(-len(points) // WIDTH) * WIDTH), axis=0, mode="clip")
+            lanes = lanes.reshape(-1, WIDTH, points.shape[1])
+            return self.log_likelihoods(lanes, np.zeros(len(lanes), np.int64)).ravel()[
+                : len(points)
+            ]
+        count = points.shape[1]
+        lanes = points.take(np.arange(-(-count // WIDTH) * WIDTH), axis=1, mode="clip")
+        return self.score(lanes, sets, gram=False).log_likelihood[:, :count]
+
+    def prior_terms(self, points: Floats, sets: Ints) -> tuple[Floats | float, Floats]:
+        """The log prior, and (len(sets), 2, names) its slope and curvature in each coordinate."""
+        if self.penalty is None:
+            return 0.0, _NO_PRIOR
+        step = _PRIOR_PROBE * np.maximum(1, abs(points))
+        step = np.where(points + 2 * step > self.coordinates.upper[sets], -step, step)
+        probes = points[:, None] + np.arange(3)[:, None] * step[:, None]
+        here, near, far = self.penalty(self, probes, sets).swapaxes(0, 1)
+        with np.errstate(invalid="ignore"):
+            slope, bend = (
+                (4 * near - 3 * here - far) / (2 * step),
+                (2 * near - here - far) / step**2,
+            )
+        return here.sum(axis=1), np.nan_to_num(np.stack([slope, np.maximum(bend, 0)], axis=1))

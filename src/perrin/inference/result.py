@@ -1,0 +1,265 @@
+"""A fit to data. All but the estimates and their standard errors is worked out on request."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perrin.arrays import Floats, Seed
+from perrin.data.tracks import Tracks
+from perrin.data.units import unit_label
+from perrin.errors import InputError
+from perrin.inference.fitted import Design, Ending, Fitted, Spread
+from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.options import Options
+from perrin.inference.search.curvature import parameter_covariance, standard_errors
+from perrin.inference.trust import derived
+from perrin.inference.trust.estimate import Estimate, limit_text
+from perrin.inference.trust.intervals import Solution
+from perrin.inference.trust.likelihood_curve import Profile, likelihood_profile
+from perrin.inference.trust.verdicts import LEVEL, Verdicts
+from perrin.mappings import ReadOnly
+from perrin.model.roles import roles_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from perrin.inference.comparison import Comparison
+    from perrin.inference.parabolic import MarginalPosterior
+    from perrin.inference.sampling import LogPosterior
+    from perrin.inference.smoothing import Path
+    from perrin.mcmc.posterior import Posterior
+
+_UNSETTLED = (
+    "The search did not converge, so trust none of these numbers; try start values or a simpler "
+    "model."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Fitted):
+    solution: Solution
+    options: Options
+    comparison: "Comparison | None" = None
+    """The ranking from which this model was chosen, if it was."""
+    remarks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, solution: Solution, options: Options) -> "Fit":
+        problem, point = solution.problem, solution.point[None]
+        names, tracks = problem.naming.names, problem.tracks
+        values = problem.coordinates.value(point)[0].tolist()
+        errors = standard_errors(problem, point, solution.covariance[None])[0].tolist()
+        # A start speed that was read off the data, or an exposure of zero, is no news.
+        shown = [
+            i
+            for i, name in enumerate(names)
+            if problem.free[i]
+            or (name != "start_speed" and (name != "exposure" or values[i]))
+            or (name == "start_speed" and name in problem.fixed)
+        ]
+        prior = problem.prior_terms(solution.optimum.point, np.zeros(1, np.int64))[0]
+        epoch = None if tracks.epoch is None else str(tracks.epoch)
+        units = tracks.length_unit, tracks.time_unit, tracks.logged, epoch
+        return cls(
+            problem.system.model,
+            ReadOnly({names[i]: values[i] for i in shown}),
+            ReadOnly({names[i]: errors[i] for i in shown}),
+            float((solution.optimum.value - prior)[0]),
+            bool(solution.optimum.converged[0]),
+            Design(
+                tracks.n_tracks, tracks.n_points, tracks.axes, problem.recording.steps[2], *units
+            ),
+            solution,
+            options,
+        )
+
+    @property
+    def tracks(self) -> Tracks:
+        """The data as they were fitted."""
+        return self.solution.problem.tracks
+
+    @cached_property
+    def estimates(self) -> Mapping[str, Estimate]:
+        self.solution.intervals(np.flatnonzero(self.solution.problem.free).tolist(), LEVEL)
+        return ReadOnly({name: self.estimate(name) for name in self.params})
+
+    @cached_property
+    def quantities(self) -> Mapping[str, Estimate]:
+        return self.derived()
+
+    @cached_property
+    def units(self) -> Mapping[str, str | None]:
+        """None where the data's units, or the equation, leave one open."""
+        dimensions = self.solution.problem.naming.dimensions(self.params)
+        angular = {"omega", *roles_of(self.model).frequencies}
+        length, time = self.design.length_unit, self.design.time_unit
+        labels = {}
+        for name in self.params:
+            powers = dimensions[name]
+            # A logarithm is a pure number.
+            powers = (0.0, *powers[1:]) if powers and self.design.logged else powers
+            is_angular = name in angular and powers == (0, -1, 0, 0)
+            labels[name] = unit_label(powers, length, time, angular=is_angular)
+        return ReadOnly(labels)
+
+    @property
+    def log_evidence(self) -> float:
+        """The log of the likelihood averaged over the priors, the defaults where none was given."""
+        return self.solution.log_evidence
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        doubts = self.comparison.doubts if self.comparison else ()
+        found = (*self.solution.problem.recording.warnings, *self._verdicts.warnings(), *doubts)
+        return (*[_UNSETTLED] * (not self.converged), *found)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        verdict = (self.comparison.verdict,) if self.comparison else ()
+        return (*verdict, *self.remarks, *self.tracks.notes, *self._verdicts.notes())
+
+    @cached_property
+    def provenance(self) -> Mapping[str, Any]:
+        tracks, digest = self.tracks, hashlib.sha256()
+        for part in (tracks.positions, tracks.starts, tracks.stamps, tracks.errors):
+            digest.update(b"" if part is None else np.ascontiguousarray(part).data)
+        asked = {
+            k: _plain(v)
+            for k, v in self.options.items()
+            if k not in ("t", "errors") and v is not None
+        }
+        ranking = {"ranking": self.comparison.ranking()} if self.comparison else {}
+        source = {
+            "sha256": digest.hexdigest(),
+            "files": list(map(str, tracks.source.get("files", ()))),
+        }
+        return {**ranking, "perrin_version": version("perrin"), "options": asked, "input": source}
+
+    @cached_property
+    def spread(self) -> Spread:
+        problem, solution = self.solution.problem, self.solution
+        own = np.isin(problem.naming.bases, self.model.parameters) & problem.free
+        is_pinned = (solution.errors < 1) | (problem.coordinates.shapes == Shape.COEFFICIENT)
+        held = replace(problem, free=problem.free & (is_pinned | ~own))
+        covariance = parameter_covariance(held, solution.point, solution.optimum.information)
+        kept = np.flatnonzero(own & is_pinned)
+        return Spread(tuple(problem.naming.names[i] for i in kept), covariance[np.ix_(kept, kept)])
+
+    @cached_property
+    def log_posterior(self) -> "LogPosterior":
+        from perrin.inference.sampling import LogPosterior
+
+        return LogPosterior(self.solution)
+
+    def estimate(self, name: str, level: float = LEVEL, **given: Any) -> Estimate:
+        """A parameter, a usual quantity or any expression, such as "kB*temperature/D".
+
+        `given` holds further inputs, each a number, a quantity or a (value, uncertainty) pair.
+        """
+        problem = self.solution.problem
+        if name not in self.params:
+            return self._without_motion(derived.derive(self.solution, name, given, level))
+        value, stderr, unit = self.params[name], self.stderr[name], self.units[name]
+        if not problem.free[index := problem.naming.index(name)]:
+            return Estimate(value, stderr, value, value, True, unit, fixed=True)
+        stderr *= self.solution.misfit_factor(np.eye(len(problem.free))[index])
+        interval = self.solution.intervals([index], level)[0]
+        low, high = min(interval.low, value), max(interval.high, value)
+        if interval.determined:
+            return Estimate(value, stderr, low, high, True, unit)
+        limit, reason = (
+            limit_text(low, high, interval.ends.is_open),
+            self._verdicts.reason(name, interval),
+        )
+        return Estimate(value, stderr, low, high, False, unit, limit, reason)
+
+    def derived(self, level: float = LEVEL, **given: Any) -> Mapping[str, Estimate]:
+        """The usual quantities. A temperature adds friction, stiffness or mass; a radius with it
+        the viscosity, and a viscosity the radius."""
+        found = derived.usual_quantities(self.solution, given, level)
+        return ReadOnly({name: self._without_motion(each) for name, each in found.items()})
+
+    def profile(self, name: str, points: int = 41) -> Profile:
+        """The likelihood against one parameter, with all others at their best."""
+        return likelihood_profile(self.solution, name, self.units.get(name), points)
+
+    def smooth(self, level: float = LEVEL, *, tracks: Tracks | None = None) -> "Path":
+        """Positions, hidden velocities and forces at each reading, with bands."""
+        from perrin.inference.smoothing import smoothed_path
+
+        return smoothed_path(
+            self.solution.problem, self.solution.point, tracks or self.tracks, level
+        )
+
+    def residuals(self) -> Floats:
+        """(dims, points): white and standard normal if the model holds; NaN where not scored."""
+        from perrin.inference.search.innovations import innovations
+
+        z = innovations(self.solution.problem, self.solution.optimum.point[0]).z
+        return np.where(z == 0, np.nan, z)
+
+    def ending(self, track: int = -1) -> Ending:
+        from perrin.inference.smoothing import final_state
+
+        if not -self.design.n_tracks <= track < self.design.n_tracks:
+            raise InputError(
+                f"There is no track number {track}; give 0 to {self.design.n_tracks - 1}."
+            )
+        return final_state(self.solution.problem, self.solution.point, track % self.design.n_tracks)
+
+    def sample(self, draws: int = 2000, *, chains: int = 4, rng: Seed = None) -> "Posterior":
+        """`draws` a chain from the posterior, under the priors of `log_evidence`."""
+        from perrin.inference.forecasting import simulate_like
+
+        def predict(drawn: dict[str, float], generator: np.random.Generator) -> Tracks:
+            return simulate_like(self, {**self.params, **drawn}, None, None, None, None, generator)
+
+        return self.log_posterior.sample(draws, chains, predict, rng)
+
+    def marginal(self, shape: float = 0.0, rate: float = 0.0) -> "MarginalPosterior":
+        """For the parabolic scheme: the noise precision, with a Gamma prior, integrated out."""
+        from perrin.inference.parabolic import marginal_posterior
+
+        return marginal_posterior(self.solution, shape, rate)
+
+    def plot(self, kind: str = "path", *names: str, ax: "Axes | None" = None) -> "Axes":
+        from perrin.report.fit_plots import plot_fit
+
+        return plot_fit(self, kind, *names, ax=ax)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one HTML file that opens offline."""
+        from perrin.report.html import write_report
+
+        write_report(self, path)
+
+    @cached_property
+    def _verdicts(self) -> Verdicts:
+        return Verdicts(self.solution)
+
+    def _without_motion(self, estimate: Estimate) -> Estimate:
+        if not self._verdicts.is_motionless or not estimate.stderr:
+            return estimate
+        low = 0.0 if estimate.low >= 0 else -np.inf
+        return Estimate(
+            estimate.value, np.inf, low, np.inf, False, estimate.unit, "any", "no motion resolved"
+        )
+
+
+def _plain(value: Any) -> Any:
+    """An option as JSON."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if hasattr(value, "dist"):
+        arguments = [*map(str, value.args), *(f"{k}={v}" for k, v in value.kwds.items())]
+        return f"{value.dist.name}({', '.join(arguments)})"
+    is_number = isinstance(value, int | float) and np.isfinite(value)
+    return value if is_number or value is None else str(value)

@@ -1,0 +1,1 @@
+"""Finding the optimum, and what is needed to do so with no starting values."""

@@ -1,0 +1,296 @@
+"""One step of Fisher scoring within a trust region, for each of many problems.
+
+The lanes around a point probe it along directions that the last information matrix makes equally
+stiff. Differences so keep their digits when parameters are of wild sizes or nearly collinear.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.compiled.cache import kernel, subroutine
+from perrin.compiled.graph import WIDTH
+from perrin.inference.posing.coordinates import Shape
+
+SEARCHING, CONVERGED, FAILED = range(3)
+
+FLAT = 1e-5
+"""A curvature that stands in where the data have none, in unit-free coordinates."""
+
+_PROBE, _LONGEST_PROBE, _FIRST_PROBE = 1e-5, 1e-3, 1e-7
+_WIDEST = 3.0
+_COLLINEAR = 1e-14
+_NOISE = 1e-3
+"""A promised gain in log-likelihood that need not come true, since rounding may hide it."""
+_LOG, _COEFFICIENT = Shape.LOG.value, Shape.COEFFICIENT.value
+
+
+class Climb(NamedTuple):
+    """A row a problem: the best point so far and what is known there."""
+
+    point: Floats
+    value: Floats
+    gradient: Floats
+    information: Floats
+    gain: Floats
+    """What the next step promises."""
+    step: Floats
+    status: Ints
+    lanes: Floats
+    """(problems, groups * WIDTH, names): the next point and its probes."""
+    trust: Floats
+    """(problems, 2): the region's radius, and the damping."""
+
+
+class Terrain(NamedTuple):
+    moving: Ints
+    shapes: Ints
+    lower: Floats
+    """(problems, names): where a problem's point may go."""
+    upper: Floats
+    floor: Floats
+    """Where its probes may go."""
+    ceiling: Floats
+
+
+@kernel
+def first_probes(climb: Climb, terrain: Terrain) -> None:
+    basis = np.zeros((len(terrain.moving), len(terrain.moving)))
+    for k in range(len(climb.point)):
+        for a, i in enumerate(terrain.moving):
+            basis[a, a] = _FIRST_PROBE * _unit(terrain.shapes[i], climb.point[k, i])
+        _place_lanes(climb, terrain, k, basis)
+
+
+@kernel
+def take_steps(
+    climb: Climb,
+    terrain: Terrain,
+    active: Ints,
+    values: Floats,
+    gram: Floats,
+    counts: Floats,
+    prior: Floats,
+    tolerance: float,
+) -> None:
+    """Take in the scores of the active problems' lanes, and set their next ones.
+
+    `prior` is (active, 2, names), the slope and the curvature of the log prior, or empty.
+    """
+    moving, n = terrain.moving, len(terrain.moving)
+    basis, matrix, factor = np.empty((n, n)), np.empty((n, n)), np.empty((n, n))
+    slope, step, low, high = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    scratch, side = np.empty((2, n)), np.empty(n, dtype=np.int64)
+    for row, k in enumerate(active):
+        point, trust = climb.point[k], climb.trust[k]
+        is_usable = _derivatives(climb.lanes[k], moving, gram[row], basis, slope, matrix)
+        for a, i in enumerate(moving if prior.size else moving[:0]):
+            slope[a] += prior[row, 0, i]
+            matrix[a, a] += prior[row, 1, i]
+        improvement, extent = values[row] - climb.value[k], 0.0
+        for i in moving:
+            if terrain.shapes[i] != _COEFFICIENT:
+                extent = max(extent, abs(climb.step[k, i]) / _unit(terrain.shapes[i], point[i]))
+
+        is_better = is_usable and improvement > (-tolerance if climb.gain[k] < _NOISE else 0.0)
+        is_local = is_better and extent < 0.3 and climb.gain[k] < 10
+        if is_better:
+            for a, i in enumerate(moving):
+                scratch[0, a], scratch[1, a] = climb.step[k, i], climb.gradient[k, i] - slope[a]
+                point[i], climb.gradient[k, i] = climb.lanes[k, 0, i], slope[a]
+                for b, j in enumerate(moving):
+                    climb.information[k, i, j] = matrix[a, b]
+            climb.value[k] = values[row]
+            trust[0], trust[1] = min(_WIDEST, 2 * trust[0]), trust[1] / 4 * (trust[1] > 0.5)
+        elif climb.value[k] == -np.inf:
+            climb.status[k] = FAILED
+            continue
+        else:
+            trust[0], trust[1] = 0.4 * min(extent, trust[0]) or trust[0], 3 * trust[1] + 0.5
+
+        for a, i in enumerate(moving):
+            slope[a], unit = climb.gradient[k, i], _unit(terrain.shapes[i], point[i])
+            for b, j in enumerate(moving):
+                matrix[a, b] = climb.information[k, i, j]
+            is_capped = terrain.shapes[i] != _COEFFICIENT
+            matrix[a, a] *= 1 + _COLLINEAR
+            matrix[a, a] += FLAT / unit**2 * (1 if is_capped or not matrix[a, a] else 0)
+            reach = trust[0] * unit if is_capped else np.inf
+            low[a] = max(terrain.lower[k, i] - point[i], -reach)
+            high[a] = min(terrain.upper[k, i] - point[i], reach)
+        _even_probes(matrix, counts[row], point, terrain, factor, basis)
+        if is_local:
+            _secant_update(matrix, scratch[0], scratch[1], step)
+        for a in range(n):
+            slope[a] /= 1 + trust[1]
+        gain = _boxed_step(matrix, slope, low, high, step, factor, scratch[0], side) * (
+            1 + trust[1]
+        )
+
+        is_stuck = climb.gain[k] < _NOISE and not (is_better and improvement > tolerance)
+        if (gain < tolerance and (trust[0] > 0.1 or gain < 1e-3 * tolerance)) or is_stuck:
+            climb.status[k] = CONVERGED if trust[1] < 1e3 else FAILED
+        climb.gain[k] = gain
+        for a, i in enumerate(moving):
+            climb.step[k, i] = step[a]
+        _place_lanes(climb, terrain, k, basis)
+
+
+@subroutine
+def _unit(shape: int, u: float) -> float:
+    return 1.0 if shape == _LOG else max(1.0, abs(u))
+
+
+@subroutine
+def _lane(probe: int) -> int:
+    """Lane 0 of every group holds the point itself."""
+    return probe + 1 + probe // (WIDTH - 1)
+
+
+@kernel
+def _place_lanes(climb: Climb, terrain: Terrain, k: int, basis: Floats) -> None:
+    lanes, floor, ceiling = climb.lanes[k], terrain.floor[k], terrain.ceiling[k]
+    for i in range(lanes.shape[1]):
+        u = min(max(climb.point[k, i] + climb.step[k, i], terrain.lower[k, i]), terrain.upper[k, i])
+        for lane in range(len(lanes)):
+            lanes[lane, i] = u
+    for b, j in enumerate(terrain.moving):
+        sign = -1.0 if lanes[0, j] + basis[b, b] > ceiling[j] else 1.0
+        for a in range(b + 1):
+            i = terrain.moving[a]
+            lanes[_lane(b), i] = min(max(lanes[0, i] + sign * basis[a, b], floor[i]), ceiling[i])
+
+
+@subroutine
+def _derivatives(
+    lanes: Floats, moving: Ints, gram: Floats, basis: Floats, slope: Floats, matrix: Floats
+) -> bool:
+    """From along the probes, which form a triangular basis, to along the coordinates."""
+    n, total = len(moving), 0.0
+    for b in range(n):
+        slope[b] = -gram[_lane(b), _lane(b) // WIDTH * WIDTH]
+        for a in range(b + 1):
+            basis[b, a] = lanes[_lane(b), moving[a]] - lanes[0, moving[a]]
+            matrix[a, b] = matrix[b, a] = gram[_lane(b), _lane(a)]
+    _solve_lower(basis, slope)
+    for _ in range(2):
+        for a in range(n):
+            _solve_lower(basis, matrix[a])
+            total += matrix[a, a] + slope[a]
+        for a in range(n):
+            for b in range(a):
+                matrix[a, b], matrix[b, a] = matrix[b, a], matrix[a, b]
+    return bool(np.isfinite(total))
+
+
+@subroutine
+def _even_probes(
+    matrix: Floats, count: float, point: Floats, terrain: Terrain, factor: Floats, basis: Floats
+) -> None:
+    """Probes that each move a reading's standardised innovation by about _PROBE."""
+    n = len(matrix)
+    for a in range(n):
+        for b in range(n):
+            factor[a, b], basis[a, b] = matrix[a, b], (a == b) * _PROBE * np.sqrt(count)
+    _cholesky(factor)
+    for a in range(n):
+        _solve_lower(factor, basis[a])
+    for b in range(n):
+        excess = 1.0
+        for a, i in enumerate(terrain.moving):
+            excess = max(
+                excess, abs(basis[a, b]) / _unit(terrain.shapes[i], point[i]) / _LONGEST_PROBE
+            )
+        for a in range(n):
+            basis[a, b] /= excess
+        # A probe must survive the rounding of the point that it is added to.
+        basis[b, b] = max(basis[b, b], 1e-13 * abs(point[terrain.moving[b]]))
+
+
+@subroutine
+def _secant_update(matrix: Floats, step: Floats, change: Floats, pushed: Floats) -> None:
+    """BFGS along the last step: where the model misfits, Fisher's curvature is not the true one."""
+    expected = found = 0.0
+    for a in range(len(step)):
+        pushed[a] = 0.0
+        for b in range(len(step)):
+            pushed[a] += matrix[a, b] * step[b]
+        expected += pushed[a] * step[a]
+        found += change[a] * step[a]
+    if 0.02 * expected < found < 50 * expected:
+        for a in range(len(step)):
+            for b in range(len(step)):
+                matrix[a, b] += change[a] * change[b] / found - pushed[a] * pushed[b] / expected
+
+
+@subroutine
+def _boxed_step(
+    matrix: Floats,
+    slope: Floats,
+    low: Floats,
+    high: Floats,
+    step: Floats,
+    factor: Floats,
+    move: Floats,
+    side: Ints,
+) -> float:
+    """Maximise the quadratic within a box by the active-set method; return the gain."""
+    n, gain = len(slope), 0.0
+    for a in range(n):
+        step[a], side[a] = 0.0, -1 if low[a] >= 0 else 1 if high[a] <= 0 else 0
+    for _ in range(4 * n + 1):
+        for a in range(n):
+            move[a] = 0.0 if side[a] else slope[a]
+            for b in range(n):
+                factor[a, b] = 1.0 * (a == b) if side[a] or side[b] else matrix[a, b]
+                move[a] -= 0.0 if side[a] else matrix[a, b] * step[b]
+        _cholesky(factor)
+        _solve_lower(factor, move)
+        for a in range(n - 1, -1, -1):
+            for b in range(a + 1, n):
+                move[a] -= factor[b, a] * move[b]
+            move[a] /= factor[a, a]
+        fraction, blocked = 1.0, -1
+        for a in range(n):
+            room = (high[a] if move[a] > 0 else low[a]) - step[a]
+            if move[a] and room / move[a] < fraction:
+                fraction, blocked = room / move[a], a
+        for a in range(n):
+            step[a] += fraction * move[a]
+        gain, strongest, released = 0.0, 0.0, -1
+        for a in range(n):
+            pull = slope[a]
+            for b in range(n):
+                pull -= matrix[a, b] * step[b]
+            gain += 0.5 * (slope[a] + pull) * step[a]
+            if low[a] < high[a] and -side[a] * pull / np.sqrt(matrix[a, a]) > strongest:
+                strongest, released = -side[a] * pull / np.sqrt(matrix[a, a]), a
+        if blocked >= 0:
+            side[blocked] = 1 if move[blocked] > 0 else -1
+            step[blocked] = high[blocked] if move[blocked] > 0 else low[blocked]
+        elif released >= 0:
+            side[released] = 0
+        else:
+            break
+    return gain
+
+
+@subroutine
+def _cholesky(matrix: Floats) -> None:
+    """In place, in the lower triangle. A pivot that rounding has eaten is put back."""
+    for a in range(len(matrix)):
+        for b in range(a + 1):
+            rest = matrix[a, b]
+            for c in range(b):
+                rest -= matrix[a, c] * matrix[b, c]
+            pivot = max(rest, _COLLINEAR * matrix[a, a])
+            matrix[a, b] = rest / matrix[b, b] if b < a else np.sqrt(pivot)
+
+
+@subroutine
+def _solve_lower(lower: Floats, vector: Floats) -> None:
+    for a in range(len(vector)):
+        for b in range(a):
+            vector[a] -= lower[a, b] * vector[b]
+        vector[a] /= lower[a, a]

@@ -1,0 +1,98 @@
+"""Tracks drawn from an equation at given times, and copies of an experiment drawn from its fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.data.tracks import Tracks
+from perrin.engine.likelihood import Likelihood
+from perrin.engine.schedule import Pace
+from perrin.engine.simulator import draw_tracks
+from perrin.engine.system import ERROR, START_SPEED, System, system_of
+from perrin.inference.posing.problem import Problem
+from perrin.model.equation import Model
+
+_RESOLUTION = 0.2
+
+
+def draw_readings(
+    model: Model,
+    values: Floats,
+    initial: Floats,
+    lead: float,
+    times: Floats,
+    starts: Ints,
+    steps: tuple[float, float],
+    rng: np.random.Generator,
+) -> Floats:
+    """(dims, points) without measurement error.
+
+    `values` and `initial` are (series, tracks, ...); `steps` is the grid's spacing, or 0, and the
+    typical step.
+    """
+    system = system_of(model)
+    pace = Pace(float(steps[0]), float(steps[1]), _RESOLUTION, _fewest_draws(system))
+    positions = np.empty((len(values), system.axes, len(times)))
+    times, starts = np.array(times, dtype=float), np.array(starts)
+    for own, state, out in zip(values, initial, positions, strict=True):
+        own, state = np.array(own[:, : system.n_values], order="C"), np.array(state, order="C")
+        draw_tracks(system, pace, own, state, float(lead), times, starts, rng, out)
+    return positions.reshape(-1, len(times))
+
+
+def replicate(
+    problem: Problem, point: Floats, copies: int, rng: np.random.Generator, *, kept: slice
+) -> Tracks:
+    """The `kept` readings measured `copies` times over, each track from its own first position."""
+    tracks, system = problem.tracks, problem.system
+    readings = np.arange(*kept.indices(tracks.n_points))
+    owners = np.searchsorted(tracks.starts, readings, side="right")
+    firsts = np.flatnonzero(np.diff(owners, prepend=0))
+    starts = np.append(
+        (firsts + len(readings) * np.arange(copies)[:, None]).ravel(), len(readings) * copies
+    )
+    seen = np.tile(tracks.positions[:, readings], copies)
+    times = np.tile(tracks.times[readings], copies)
+
+    values = problem.slots(point)[:, None].repeat(len(starts) - 1, axis=1)
+    origins = seen[:, starts[:-1]]
+    origins = np.where(np.isnan(origins), np.nanmean(seen, axis=1, keepdims=True), origins)
+    initial = values[..., [START_SPEED]] * rng.standard_normal(
+        (*values.shape[:2], len(system.model.states))
+    )
+    initial[..., : system.axes] = origins.reshape(len(values), system.axes, -1).swapaxes(1, 2)
+    for name in system.per_track:
+        slot, anchor = system.slots.index(name), system.anchor(name)
+        mean = initial[..., anchor[0]] * anchor[1] if anchor else values[..., slot]
+        values[..., slot] = rng.normal(mean, values[..., system.slots.index(f"{name}_spread")])
+
+    frame = (tracks.step or 0.0) * (1 if tracks.stamps is not None else kept.step or 1)
+    steps = frame, problem.recording.steps[2] * (kept.step or 1)
+    positions = draw_readings(system.model, values, initial, 0.0, times, starts, steps, rng)
+    errors = None if tracks.errors is None else np.tile(tracks.errors[:, readings], copies)
+    noise = np.hypot(values[0, 0, ERROR], 0.0 if errors is None else errors)
+    positions += noise * rng.standard_normal(positions.shape) + 0 * seen
+    names = np.arange(len(starts) - 1)
+    return Tracks(positions, starts, times, frame or None, names, tracks.axes, errors)
+
+
+def on_replicas(problem: Problem, replicas: Tracks, copies: int = 1) -> Problem:
+    """The same problem on simulated tracks, with a set for each of `copies` equal parts."""
+    pace = problem.likelihood.pace._replace(frame=replicas.step or 0.0)
+    likelihood = Likelihood.of(problem.system, replicas, pace)
+    if copies > 1:
+        likelihood = likelihood.separately(replicas.n_tracks // copies)
+    coordinates = problem.coordinates.repeated(copies)
+    return replace(problem, likelihood=likelihood, coordinates=coordinates)
+
+
+def _fewest_draws(system: System) -> float:
+    """To a typical step. One Gaussian misses the skew that a curved force or noise gives."""
+    model = system.model
+    has_steady_noise = all(noise.free_symbols.isdisjoint(model.states) for noise in model.noise)
+    if any(kick.is_stable for kick in model.kicks) or not has_steady_noise:
+        return 16.0
+    if not model.is_linear:
+        return 4.0
+    return 0.0 if system.is_exact and not model.kicks else 1.0

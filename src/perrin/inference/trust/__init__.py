@@ -1,0 +1,1 @@
+"""How far an optimum can be trusted: intervals, checks, evidence and verdicts."""

@@ -1,0 +1,192 @@
+"""Does the model describe the data? Tests on the standardised innovations.
+
+With enough data any model fails any test, so a check fails only if its effect is also large enough
+to matter. Each one has a false-alarm rate of about 0.2%.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.inference.posing.problem import Problem
+from perrin.inference.search.innovations import innovations
+
+Kind = Literal["correlation", "tails", "variance", "tracks", "force", "noise", "spectrum"]
+
+_MOST_READINGS, _FEWEST = 1 << 20, 30
+_SIGMAS = 2.9
+_LAGS, _BLOCKS, _MANY_TRACKS = 10, 40, 8
+# Squares are capped here, so that a few wild readings show as tails and as nothing else.
+_CAP = 6.0
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    sentence: str
+
+
+def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Finding, ...]:
+    """`force_sigmas` is how clearly the fitted force shows, to weigh a missing one against."""
+    z, predicted, _ = innovations(problem.on(problem.likelihood.pilot(_MOST_READINGS)), point)
+    axis, reading = np.nonzero(z)
+    z, predicted = z[axis, reading], predicted[axis, reading]
+    if len(z) < _FEWEST or not np.isfinite(z).all():
+        return ()
+    if problem.system.is_spectral:
+        return tuple(filter(None, [_spectrum(z[np.argsort(reading, kind="stable")])]))
+    tracks = problem.tracks
+    owners = np.searchsorted(tracks.starts, reading, side="right") - 1
+    variables = {"position": _centred(predicted, axis)}
+    if problem.system.model.order == 2 and not problem.system.n_kicks:
+        variables["velocity"] = np.nan_to_num(predicted - tracks.positions[axis, reading - 1])
+    findings = [
+        _correlation(z, owners + axis * tracks.n_tracks),
+        _tails(z),
+        _variance(z, owners if tracks.n_tracks >= _MANY_TRACKS else None),
+        *(_force(z, values, name, force_sigmas) for name, values in variables.items()),
+        _noise(z, variables["position"]),
+    ]
+    return tuple(finding for finding in findings if finding)
+
+
+def _is_significant(chi_squared: float, degrees: int, sigmas: float = _SIGMAS) -> bool:
+    """By Wilson and Hilferty's cube root."""
+    spread = 2 / (9 * degrees)
+    return bool((chi_squared / degrees) ** (1 / 3) > 1 - spread + sigmas * np.sqrt(spread))
+
+
+def _correlation(z: Floats, runs: Ints) -> Finding | None:
+    z = z.clip(-4, 4)
+    lags, chi_squared = min(_LAGS, len(z) // 10), 0.0
+    correlations = np.zeros(lags)
+    for lag in range(1, lags + 1):
+        products = z[lag:] * z[:-lag] * (runs[lag:] == runs[:-lag])
+        if squares := products @ products:
+            chi_squared += products.sum() ** 2 / squares
+            correlations[lag - 1] = products.sum() / (z @ z)
+    if not _is_significant(chi_squared, lags) or np.linalg.norm(correlations) < 0.04:
+        return None
+    worst = int(abs(correlations).argmax())
+    return Finding(
+        "correlation",
+        f"What the model leaves unexplained is correlated ({correlations[worst]:+.2f} at lag "
+        f"{worst + 1}), which suggests inertia, a second time scale, drift or a filtered signal.",
+    )
+
+
+def _tails(z: Floats) -> Finding | None:
+    squares, n = z * z, len(z)
+    excess = float(squares @ squares) * n / squares.sum() ** 2 - 3
+    # The sample kurtosis has a long upper tail of its own, which fades slowly with n.
+    if excess < max(0.5, np.sqrt(24 / n) * (_SIGMAS + 22 / np.sqrt(n) + 0.3)):
+        return None
+    return Finding(
+        "tails",
+        f"Large steps are more common than the model allows (excess kurtosis {excess:.2g}), "
+        "which suggests jumps, heavy-tailed noise or a mixture of motions.",
+    )
+
+
+def _variance(z: Floats, owners: Ints | None) -> Finding | None:
+    if owners is not None and (scatter := _scatter_between(z, owners)):
+        return Finding(
+            "tracks",
+            f"The tracks differ from each other in noise, by about {scatter:.0%}, which suggests "
+            "several populations; see `populations` and `fit_each`.",
+        )
+    if not (scatter := _scatter_between(z, _blocks(len(z)))):
+        return None
+    return Finding(
+        "variance",
+        f"The noise changes over time, by about {scatter:.0%} in variance, which suggests "
+        "switching, ageing or clustered volatility; the fit gives its average.",
+    )
+
+
+def _spectrum(z: Floats) -> Finding | None:
+    if not (_scatter_between(z, _blocks(len(z))) or _tails(z)):
+        return None
+    return Finding(
+        "spectrum",
+        "The spectrum departs from the model within the band, which suggests another mode or a "
+        "line; narrow the band, or exclude that part.",
+    )
+
+
+def _blocks(n: int) -> Ints:
+    return np.arange(n) * min(_BLOCKS, n // 15) // n
+
+
+def _scatter_between(z: Floats, groups: Ints) -> float:
+    """The relative scatter of the variance between groups beyond chance, or 0 if there is none."""
+    squares = np.minimum(z * z, _CAP * np.mean(np.minimum(z * z, _CAP)))
+    sizes = np.bincount(groups)
+    sums = np.bincount(groups, squares - squares.mean())[sizes > 0]
+    degrees = len(sums) - 1
+    chi_squared = np.sum(sums**2 / sizes[sizes > 0]) / squares.var()
+    if degrees < 1 or not _is_significant(chi_squared, degrees, _SIGMAS + 0.5):
+        return 0.0
+    scatter = np.sqrt((chi_squared - degrees) / len(z)) * squares.std() / squares.mean()
+    return float(scatter) if scatter > 0.15 else 0.0
+
+
+def _force(z: Floats, variable: Floats, name: str, force_sigmas: float) -> Finding | None:
+    chi_squared = _explained(z.clip(-4, 4), variable, degree=3, weighs_spread=True)
+    # On a wandering track the regression finds more than it would on a steady one.
+    if not _is_significant(chi_squared, 5) or chi_squared < 0.005 * min(len(z), force_sigmas**2):
+        return None
+    return Finding(
+        "force",
+        f"What the model leaves unexplained depends on the {name}, which suggests a force that "
+        "it lacks; `learn` can look for one.",
+    )
+
+
+def _noise(z: Floats, position: Floats) -> Finding | None:
+    squares = np.minimum(z * z, _CAP)
+    chi_squared = _explained(squares, position, degree=2, weighs_spread=False)
+    change = np.sqrt(chi_squared / len(z)) * squares.std() / squares.mean()
+    if not _is_significant(chi_squared, 2, _SIGMAS + 0.3) or change < 0.1:
+        return None
+    return Finding(
+        "noise",
+        f"The noise depends on the position, by about {change:.0%} in variance, which suggests "
+        "multiplicative noise; try the logarithm of the data, `ckls` or `learn`.",
+    )
+
+
+def _explained(response: Floats, variable: Floats, degree: int, weighs_spread: bool) -> float:
+    """The chi-squared of a polynomial regression."""
+    if not (spread := variable.std()):
+        return 0.0
+    # Clipped, so that a few far readings cannot make a curve on their own.
+    scaled = ((variable - variable.mean()) / spread).clip(-3, 3)
+    basis = np.cumprod(np.broadcast_to(scaled, (degree, len(scaled))), axis=0)
+    basis -= basis.mean(axis=1, keepdims=True)
+    response = response - response.mean()
+    weighted = basis * (response if weighs_spread else response.std())
+    scores = basis @ response
+    return float(scores @ np.linalg.lstsq(weighted @ weighted.T, scores, rcond=1e-10)[0])
+
+
+def _centred(values: Floats, axis: Ints) -> Floats:
+    present = ~np.isnan(values)
+    values = np.where(present, values, 0.0)
+    means = np.bincount(axis, values) / np.maximum(1, np.bincount(axis, present))
+    return np.asarray((values - means[axis]) * present)
+
+
+def shows_no_motion(problem: Problem) -> bool:
+    """Whether the readings scatter about each track's mean just as white noise would."""
+    tracks = problem.tracks
+    points = min(tracks.n_points, _MOST_READINGS)
+    owners = np.searchsorted(tracks.starts, np.arange(points), side="right") - 1
+    for x in tracks.positions[:, :points]:
+        own = owners[~np.isnan(x)]
+        x = _centred(x[~np.isnan(x)], own)
+        follows = own[1:] == own[:-1]
+        steps = int(follows.sum())
+        if abs(np.sum(np.diff(x)[follows] ** 2) / (2 * x @ x) - 1) * np.sqrt(steps) > _SIGMAS + 0.5:
+            return False
+    return True

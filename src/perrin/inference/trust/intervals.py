@@ -1,0 +1,250 @@
+"""A fit's intervals: from the profile likelihood, calibrated and made robust where needed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from perrin.arrays import Floats
+from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.problem import Problem
+from perrin.inference.posing.scales import FARTHEST_LOG
+from perrin.inference.search.coarseness import Correction
+from perrin.inference.search.curvature import coordinate_covariance
+from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.trust.calibration import calibrated_sigmas, irregular, sigmas_for
+from perrin.inference.trust.checks import Finding, run_checks
+from perrin.inference.trust.evidence import log_evidence
+from perrin.inference.trust.profile import Ends, profile_ends
+from perrin.model.roles import roles_of
+
+_BLOCKS, _FEWEST_BLOCKS = 100, 8
+_SIDES = np.array([-1.0, 1.0])
+_FIRST = np.zeros(2, dtype=np.int64)
+_UNSEEN = 30.0
+"""A location whose standard error is this many times the data's range has no effect."""
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+    ends: Ends
+
+    @property
+    def determined(self) -> bool:
+        return not self.ends.is_open.any()
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A problem's optimum, and all that is worked out from it on request."""
+
+    problem: Problem
+    optimum: Optima
+    correction: Correction | None = None
+    _intervals: dict[tuple[int, float], Interval] = field(default_factory=dict)
+
+    @property
+    def point(self) -> Floats:
+        """The estimate, which differs from the optimum by any correction."""
+        return np.asarray(self.optimum.point[0] + self.shift)
+
+    @property
+    def shift(self) -> Floats | float:
+        return self.correction.shift if self.correction else 0.0
+
+    @cached_property
+    def plain_covariance(self) -> Floats:
+        return np.asarray(coordinate_covariance(self.problem, self.optimum.information)[0])
+
+    @cached_property
+    def covariance(self) -> Floats:
+        added = np.diag(self.correction.added_variance) if self.correction else 0.0
+        return self.plain_covariance + added
+
+    @cached_property
+    def errors(self) -> Floats:
+        return np.asarray(np.sqrt(abs(self.plain_covariance.diagonal())))
+
+    @cached_property
+    def log_evidence(self) -> float:
+        return log_evidence(self.problem, self.optimum.point[0])
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        problem, point = self.problem, self.optimum.point[0]
+        roles = roles_of(problem.system.model)
+        forces = np.isin(problem.naming.bases, list(roles.in_force - set(roles.locations)))
+        forces &= problem.free
+        sizes = np.where(problem.coordinates.shapes == Shape.LOG, 1, abs(point))
+        return run_checks(
+            problem, point, np.min(sizes[forces] / self.errors[forces], initial=1e9) * forces.any()
+        )
+
+    @cached_property
+    def robust_covariance(self) -> Floats:
+        """Where a check failed, the sandwich, from how the score varies between blocks of data."""
+        problem = self.problem
+        number = min(_BLOCKS, int(np.sqrt(problem.likelihood.n_points)))
+        if (
+            not self.findings
+            or (blocks := problem.likelihood.blocks(number)).n_sets < _FEWEST_BLOCKS
+        ):
+            return self.covariance
+        count = blocks.n_sets
+        coordinates = problem.coordinates.repeated(count)
+        apart = replace(problem, likelihood=blocks, coordinates=coordinates, penalty=None)
+        starts = self.optimum.point.repeat(count, axis=0)
+        scores = maximise(apart, starts, np.arange(count), 0.0, iterations=1).gradient
+        effects = (scores - scores.mean(axis=0)) @ self.plain_covariance
+        # The allowance for estimating it from few blocks is that of Student's t.
+        sandwich = effects.T @ effects * count / (count - 1) * (1 + 2.5 / count)
+        return np.asarray(sandwich + self.covariance - self.plain_covariance)
+
+    def misfit_factor(self, direction: Floats) -> float:
+        """By how much failed checks enlarge the standard error along this direction."""
+        return max(1.0, _ratio(self.robust_covariance, self.covariance, direction))
+
+    def widening(self, direction: Floats) -> float:
+        """By how much an interval along this direction must exceed the likelihood's own."""
+        corrected = _ratio(self.covariance, self.plain_covariance, direction)
+        return corrected * self.misfit_factor(direction)
+
+    def intervals(self, indices: Sequence[int], level: float) -> list[Interval]:
+        """For these free coordinates."""
+        missing = [index for index in indices if (index, level) not in self._intervals]
+        if missing:
+            self._find(missing, level)
+        return [self._intervals[index, level] for index in indices]
+
+    def slope_of(self, function: Callable[[Floats], Floats]) -> Floats:
+        probes = np.where(self.problem.free, 1e-4 * np.minimum(self.errors, 1), 1.0)
+        here, *moved = function(
+            np.vstack([self.point, self.point + np.diag(probes * self.problem.free)])
+        )
+        return np.asarray(np.nan_to_num((np.array(moved) - here) / probes))
+
+    def interval_of(self, function: Callable[[Floats], Floats], level: float) -> Interval:
+        """For a function of the coordinates, from the profile along its steepest direction."""
+        problem, point, shapes = self.problem, self.point, self.problem.coordinates.shapes
+        value, slope = float(function(point[None])[0]), self.slope_of(function)
+        weight = abs(slope) * np.minimum(self.errors, 10)
+        used = np.flatnonzero(weight > 1e-6 * weight.max())
+        if not used.size:
+            return Interval(value, value, Ends(np.array([point, point]), np.zeros(2, bool)))
+        lead = int(np.argmax(weight * np.where(shapes == Shape.ROOT, 1e-6, 1)))
+        if len(used) == 1:
+            ends = self.intervals([lead], level)[0].ends
+            points = _at_limits(problem, Ends(ends.point + self.shift, ends.is_open), lead)
+            points = np.where(np.arange(len(point)) == lead, points, point)
+        else:
+            ends = self._sheared_ends(slope / slope[lead], lead, level)
+            points = ends.point + self.shift
+        with np.errstate(all="ignore"):
+            values = function(points)
+        if len(used) > 1:
+            is_positive = (shapes[used] == Shape.LOG).all() and value > 0
+            limits = np.where(_SIDES * slope[lead] > 0, np.inf, 0.0 if is_positive else -np.inf)
+            values = np.where(ends.is_open, limits, values)
+        order = np.argsort(_SIDES * slope[lead])
+        low, high = np.nan_to_num(values[order], nan=np.inf, posinf=np.inf, neginf=-np.inf)
+        return Interval(
+            min(low, value), max(high, value), Ends(ends.point[order], ends.is_open[order])
+        )
+
+    def _sheared_ends(self, direction: Floats, lead: int, level: float) -> Ends:
+        """Make direction . u a coordinate, in the place of `lead`, and profile that."""
+        problem, forward = self.problem, np.eye(len(direction))
+        forward[lead] = direction
+        back = np.linalg.inv(forward).astype(float)
+        lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
+        offset = direction @ self.optimum.point[0] - self.optimum.point[0, lead]
+        lower[:, lead], upper[:, lead] = lower[:, lead] + offset, upper[:, lead] + offset
+        coordinates = replace(problem.coordinates, shear=back, lower=lower, upper=upper)
+        optimum = self.optimum._replace(
+            point=self.optimum.point @ forward.T,
+            information=back.T @ self.optimum.information @ back,
+        )
+        targets = np.full(2, sigmas_for(level) * self.widening(direction))
+        sheared = replace(problem, coordinates=coordinates)
+        ends = profile_ends(sheared, optimum.rows(_FIRST), _FIRST, _FIRST + lead, _SIDES, targets)
+        return Ends(ends.point @ back.T, ends.is_open)
+
+    def _find(self, indices: list[int], level: float) -> None:
+        problem, optimum = self.problem, self.optimum
+        index, side = np.repeat(indices, 2), np.tile(_SIDES, len(indices))
+        sets = np.zeros(len(index), dtype=np.int64)
+        widths = np.array([self.widening(np.eye(len(problem.free))[i]) for i in index])
+        point, is_open = profile_ends(
+            problem, optimum.rows(sets), sets, index, side, widths * sigmas_for(level)
+        )
+
+        weak = irregular(problem, optimum.point[0], self.errors)
+        sigmas = np.full(len(index), sigmas_for(level))
+        pending = np.isin(index, weak) & ~is_open
+        for _ in range(2):
+            if not (rows := np.flatnonzero(pending)).size:
+                break
+            found = np.array(
+                [calibrated_sigmas(problem, point[k], index[k], self.errors, level) for k in rows]
+            )
+            pending[rows], sigmas[rows] = found > sigmas[rows] + 0.25, found
+            point[rows], is_open[rows] = profile_ends(
+                problem,
+                optimum.rows(sets[rows]),
+                sets[rows],
+                index[rows],
+                side[rows],
+                (widths * sigmas)[rows],
+            )
+            pending &= ~is_open
+
+        for number, i in enumerate(indices):
+            ends = Ends(point[2 * number : 2 * number + 2], is_open[2 * number : 2 * number + 2])
+            self._intervals[i, level] = self._as_interval(ends, i)
+        for i in indices:
+            if self._drops_out(i, level):
+                ends = Ends(self._intervals[i, level].ends.point, np.ones(2, dtype=bool))
+                self._intervals[i, level] = self._as_interval(ends, i)
+
+    def _as_interval(self, ends: Ends, index: int) -> Interval:
+        points = _at_limits(self.problem, Ends(ends.point + self.shift, ends.is_open), index)
+        low, high = self.problem.coordinates.value(points)[:, index]
+        return Interval(float(low), float(high), ends)
+
+    def _drops_out(self, index: int, level: float) -> bool:
+        """A centre means nothing if the pull towards it may be zero."""
+        problem, roles = self.problem, roles_of(self.problem.system.model)
+        if problem.naming.bases[index] not in roles.locations or index in problem.priors:
+            return False
+        strengths = np.isin(problem.naming.bases, list(roles.in_force & roles.positive))
+        doubtful = np.flatnonzero(strengths & problem.free & (self.errors > 0.15))
+        for interval in self.intervals(doubtful.tolist(), level):
+            for point in interval.ends.point[interval.ends.is_open]:
+                there = maximise(problem, point[None], _FIRST[:1], 0.0, iterations=1)
+                if there.information[0, index, index] < _UNSEEN**-2:
+                    return True
+        return False
+
+
+def _ratio(covariance: Floats, reference: Floats, direction: Floats) -> float:
+    below = direction @ reference @ direction
+    return float(np.sqrt(abs(direction @ covariance @ direction / below))) if below else 1.0
+
+
+def _at_limits(problem: Problem, ends: Ends, index: int) -> Floats:
+    """The two ends' points, with an open end at its bound."""
+    coordinates, points = problem.coordinates, ends.point.copy()
+    points = points.clip(coordinates.lower[0], coordinates.upper[0])
+    points[ends.is_open, index] = open_limits(problem, index)[0, ends.is_open]
+    return points
+
+
+def open_limits(problem: Problem, index: int) -> Floats:
+    """(sets, 2): the coordinates that stand for an open lower and an open upper end."""
+    coordinates = problem.coordinates
+    limits = np.stack([coordinates.lower[:, index], coordinates.upper[:, index]], axis=1)
+    is_endless = (coordinates.shapes[index] == Shape.LOG) & (abs(limits) == FARTHEST_LOG)
+    return np.where(is_endless, _SIDES * np.inf, limits)

@@ -1,0 +1,61 @@
+"""The likelihood against one parameter."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perrin.arrays import Floats
+from perrin.errors import InputError
+from perrin.inference.posing.coordinates import Shape
+from perrin.inference.trust.intervals import Solution
+from perrin.inference.trust.profile import profile_curve
+from perrin.inference.trust.verdicts import LEVEL
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MARGIN, _FLAT_SPAN = 0.35, 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    name: str
+    unit: str | None
+    values: Floats
+    log_likelihood: Floats
+    """Relative to the optimum."""
+    interval: tuple[float, float]
+    is_logarithmic: bool
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        from perrin.report.fit_plots import plot_profile
+
+        return plot_profile(self, ax=ax)
+
+
+def likelihood_profile(solution: Solution, name: str, unit: str | None, points: int) -> Profile:
+    problem, coordinates = solution.problem, solution.problem.coordinates
+    if name not in problem.naming.names:
+        raise problem.naming.unknown(name, "The profile")
+    if not problem.free[index := problem.naming.index(name)]:
+        raise InputError(f"{name} was fixed, so it has no profile; fit it, or choose another.")
+    interval = solution.intervals([index], LEVEL)[0]
+    ends, is_open = interval.ends.point[:, index], interval.ends.is_open
+    is_log = coordinates.shapes[index] == Shape.LOG
+    if coordinates.shapes[index] != Shape.ROOT and is_open.any():
+        # An open end lies far out on a plateau, of which a stretch is enough to see.
+        near = ends[~is_open][0] if not is_open.all() else 0.0
+        ends = np.where(is_open, ends.clip(near - _FLAT_SPAN, near + _FLAT_SPAN), ends)
+    margin = _MARGIN * min(ends[1] - ends[0], 3 if is_log else np.inf)
+    low, high = np.clip(
+        [ends[0] - margin, ends[1] + margin],
+        coordinates.lower[0, index],
+        coordinates.upper[0, index],
+    )
+    places = np.linspace(low, high, points)
+    falls, found = profile_curve(problem, solution.optimum, index, places)
+    values = coordinates.value((found + solution.shift).clip(coordinates.lower, coordinates.upper))[
+        :, index
+    ]
+    return Profile(name, unit, values, -falls, interval[:2], bool(is_log and high - low > 2))

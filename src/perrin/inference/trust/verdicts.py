@@ -1,0 +1,155 @@
+"""What a fit says in words: why something is not determined, and what to keep in mind."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from perrin.arrays import Floats
+from perrin.inference.trust.checks import shows_no_motion
+from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
+from perrin.inference.trust.intervals import Interval, Solution
+from perrin.model.quantities import quantities
+from perrin.model.roles import roles_of
+from perrin.model.symbols import TIME, derivative, evaluate
+
+LEVEL = 0.95
+
+_NO_MOTION = (
+    "There is no motion resolved: the readings scatter like white noise, so whatever moves is "
+    "faster than the sampling or smaller than the measurement error."
+)
+_TOO_FAST = 5.0
+"""A rate times the step, beyond which nothing of one reading is left in the next."""
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    solution: Solution
+
+    @cached_property
+    def degeneracy(self) -> Degeneracy | None:
+        return find_degeneracy(self.solution.problem)
+
+    @cached_property
+    def own_intervals(self) -> dict[str, Interval]:
+        """Of the equation's own free parameters."""
+        problem = self.solution.problem
+        naming = problem.naming
+        own = np.flatnonzero(problem.free & np.isin(naming.bases, naming.model.parameters))
+        intervals = self.solution.intervals(own.tolist(), LEVEL)
+        return {naming.names[i]: interval for i, interval in zip(own, intervals, strict=True)}
+
+    @cached_property
+    def is_motionless(self) -> bool:
+        problem = self.solution.problem
+        is_vague = not all(interval.determined for interval in self.own_intervals.values())
+        return is_vague and not problem.system.is_spectral and shows_no_motion(problem)
+
+    @property
+    def _trades_blur_for_error(self) -> bool:
+        problem = self.solution.problem
+        both = [problem.naming.index(name) for name in ("error", "exposure")]
+        return problem.system.model.order == 1 and bool(problem.free[both].all())
+
+    def reason(self, name: str, interval: Interval) -> str:
+        """Why this parameter has only a limit."""
+        problem, model = self.solution.problem, self.solution.problem.system.model
+        index, roles = problem.naming.index(name), roles_of(model)
+        base = problem.naming.bases[index]
+        if name in ("error", "exposure") and self._trades_blur_for_error:
+            return f"it trades off against the {'error' if name == 'exposure' else 'exposure'}"
+        if base not in model.parameters:
+            return "too small to show in these data"
+        if self.degeneracy and name in self.degeneracy.names:
+            return "only a combination with other parameters shows in positions"
+        if self.is_motionless:
+            return "no motion resolved"
+        if base in roles.locations:
+            return "the pull towards it may be zero; record for longer"
+        limits = np.array(interval[:2])[interval.ends.is_open]
+        if base in roles.indices:
+            return (
+                "the noise may be Gaussian"
+                if interval.ends.is_open[1]
+                else "the tails are too heavy"
+            )
+        if (np.isfinite(limits) & (limits != 0)).any():
+            return "the data would go beyond its bound"
+        if all(
+            self._fastest_rate(p) > _TOO_FAST for p in interval.ends.point[interval.ends.is_open]
+        ):
+            if model.order == 2:
+                return "steps are much longer than the inertial time; sample faster"
+            return "the relaxation is faster than the sampling; sample faster"
+        return "its effect is too weak to show; record for longer"
+
+    def warnings(self) -> list[str]:
+        """On the equation as a whole; the table has the reason for each limit."""
+        warnings = [_NO_MOTION] if self.is_motionless else []
+        if self.degeneracy:
+            warnings.append(self.degeneracy.sentence)
+        solution, problem = self.solution, self.solution.problem
+        if solution.correction:
+            own = np.isin(problem.naming.bases, problem.system.model.parameters) & problem.free
+            if (
+                sigmas := np.max(
+                    abs(solution.correction.shift[own]) / solution.errors[own], initial=0
+                )
+            ) > 2:
+                warnings.append(
+                    "The sampling is coarse for this force. The estimates were corrected by up "
+                    f"to {sigmas:.0f} standard errors, and the intervals widened."
+                )
+        if solution.findings:
+            *others, last = (finding.sentence for finding in solution.findings)
+            warnings += [
+                *others,
+                f"{last} The intervals allow for the extra scatter, not for bias.",
+            ]
+        return warnings
+
+    def notes(self) -> list[str]:
+        problem, point = self.solution.problem, self.solution.point
+        model, step = problem.system.model, problem.recording.steps[2]
+        notes = []
+        if self._trades_blur_for_error:
+            values = dict(zip(problem.naming.names, problem.coordinates.value(point), strict=True))
+            notes.append(
+                "The exposure was not given, and blur cannot be told apart from measurement error; "
+                f"an exposure of {values['exposure']:.3g} with an error of {values['error']:.3g} "
+                "is one pair that fits. The other intervals allow for all such pairs."
+            )
+        if "persistence_time" in quantities(model) and not self.is_motionless:
+            ratio = self._fastest_rate(point)
+            regime = (
+                "ballistic"
+                if ratio < 1 / 3
+                else "diffusive"
+                if ratio > 3
+                else "between ballistic and diffusive"
+            )
+            size = f"{ratio:.2g}" if ratio < 100 else "over 100"
+            notes.append(
+                f"A step of {step:.4g} is {size} inertial times long, so the motion is {regime}."
+            )
+        return notes
+
+    def _fastest_rate(self, point: Floats) -> float:
+        """Of the force near the middle of the data, times the step."""
+        problem, model = self.solution.problem, self.solution.problem.system.model
+        known = dict(zip(problem.system.symbols, problem.slots(point)[0], strict=True))
+        known |= dict.fromkeys([TIME, *model.states], 0.0)
+        known |= dict(
+            zip(
+                model.states,
+                np.nanmean(problem.tracks.positions[: len(model.axes), :4096], axis=1),
+                strict=False,
+            )
+        )
+        with np.errstate(all="ignore"):
+            jacobian = [
+                [evaluate(derivative(f, s), known) for s in model.states] for f in model.drift
+            ]
+        rate = abs(np.linalg.eigvals(np.nan_to_num(np.array(jacobian, dtype=float)))).max()
+        return float(rate * problem.recording.steps[2])
