@@ -33,10 +33,10 @@ print((peak - before) * 1024)
 
 def compare(job, columns, path):
     pl.DataFrame(columns).write_csv(path, float_precision=6)
-    ours, bare = (
-        seconds(lambda: perrin.read(path), budget=5),
-        seconds(lambda: pl.read_csv(path), budget=5),
-    )
+    # In turns, so that other load on the machine falls on both alike.
+    readers = [lambda: perrin.read(path), lambda: pl.read_csv(path)]
+    turns = [[seconds(read, budget=0, warm=False) for read in readers] for _ in range(10)]
+    ours, bare = np.min(turns, axis=0)
     memory = ""
     if sys.platform == "linux":
         peak = int(subprocess.check_output([sys.executable, "-c", WATCH, path]))

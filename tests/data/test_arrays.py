@@ -144,6 +144,12 @@ def test_a_filtered_frames_index_is_no_clock_and_columns_can_be_named():
     assert tracks.times.tolist() == [0, 2, 4, 6]
 
 
+def test_a_series_is_the_position_whatever_its_name():
+    tracks = as_tracks(pd.Series(X, pd.to_timedelta(np.arange(200) * 20, "ms"), name="T"))
+    assert_array_equal(tracks.positions[0], X)
+    assert (tracks.step, tracks.time_unit) == (0.02, "s")
+
+
 def test_pint_and_xarray_bring_their_units():
     units = pint.UnitRegistry()
     tracks = as_tracks([X * units.um, X * units.mm], t=np.arange(200) * 5 * units.ms)
@@ -186,6 +192,7 @@ def test_select_takes_whole_tracks():
         (X, {"dt": -1}, "positive"),
         (X, {"dt": "3 m"}, "not a time"),
         (X, {"dt": 1, "t": X}, "not both"),
+        (pd.DataFrame({"t": X, "x": X}), {"t": X}, "its own times"),
         (X, {"t": X[1:]}, "199 times"),
         (X, {"t": np.zeros(200)}, "never advances"),
         ([1, 2, 4], {"t": [0, np.nan, 2]}, "time in row 1"),

@@ -45,7 +45,8 @@ def test_trackmate_branches_are_split_and_stray_spots_counted(read_text):
 
 def test_a_trackmate_project_is_split_by_its_links(read_text):
     spots = "".join(
-        f'<Spot ID="{r[1]}" POSITION_X="{r[3]}" POSITION_Y="{r[4]}" POSITION_Z="0" POSITION_T="{r[6]}" FRAME="{r[7]}"/>'
+        f'<Spot ID="{r[1]}" POSITION_X="{r[3]}" POSITION_Y="{r[4]}" POSITION_Z="0" '
+        f'POSITION_T="{r[6]}" FRAME="{r[7]}"/>'
         for r in (line.split(",") for line in TRACKMATE.splitlines()[4:])
     )
     links = ((2, 1), (2, 3), (2, 4), (4, 5), (3, 6), (6, 7))

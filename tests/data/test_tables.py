@@ -73,6 +73,12 @@ def test_missing_values_leave_a_gap(read_text, mark):
         ("x,y\n0,5\n0.1,7\n0.2,3\n", [5, 7, 3]),
         ("Date,T\n2024-01-01,5\n2024-01-02,7\n2024-01-03,3\n", [5, 7, 3]),
         ("T,time,x\n20,0,5\n22,1,7\n21,2,3\n", [5, 7, 3]),
+        ("2024-01-05\nx\n5\n7\n3\n", [5, 7, 3]),
+        ("# bead position\n5 0\n7 1\n3 2\n", [5, 7, 3]),
+        (
+            "".join(f"{i * 7 % 10} {(i * 7 % 10) ** 2 % 7}\n" for i in range(10)),
+            [0, 1, 4, 2, 2, 4, 1, 0, 1, 4],
+        ),
         ("x\n5\n7\n3\n6\n21\n", [5, 7, 3, 6]),
         ("name,height\na,5\nb,7\nc,3\nMean,5\n", [5, 7, 3]),
     ],
@@ -100,6 +106,7 @@ def test_the_position_is_found(read_text, text, x):
         ("t;x\n0,5;1.234\n1,5;1.236\n2,5;999\n", "--decimal"),
         ("t,a,b\n0,1,5\n1,3,2\n2,2,4\n", r"\(a, b\).*--position"),
         ("t,x (px),x (um)\n0,1,5\n1,3,2\n2,2,4\n", "--position 2 or 3"),
+        ("t\t\tx\t\ty\n0\t\t1\t5\n1\t\t3\t2\n2\t\t2\t4\n", "line up"),
         ("0,\n1,\n2,\n", "--position"),
         ("which,t,x\n" + "".join(f"{i // 9},{i % 9},{i * i}\n" for i in range(27)), "--track"),
     ],
@@ -117,7 +124,7 @@ def test_options_settle_doubt(read_text):
     assert (tracks.names.tolist(), tracks.times.tolist()) == ([7, 9], [0, 1, 3, 4, 0, 1])
 
 
-@pytest.mark.parametrize(("digits", "rate"), [(".5g", 145), (".2f", 145), (".3f", 30)])
+@pytest.mark.parametrize(("digits", "rate"), [(".5g", 145), (".2f", 145), (".2f", 30)])
 def test_rounded_stamps_are_recognised_as_an_even_grid(read_text, digits, rate):
     x = np.random.default_rng(0).normal(size=16_000).round(3)
     lines = [f"{value} {i / rate:{digits}}\n" for i, value in enumerate(x)]

@@ -32,6 +32,7 @@ def text(table: Table, index: int, sample: int | None = None) -> pl.Series:
     """Trimmed, with null for each spelling of a missing value; or a sample of the other cells."""
     column = table.columns[index]
     column = column if sample is None else column.drop_nulls().head(100 * sample)
+    column = column.to_physical() if column.dtype == pl.Duration else column
     cells = column.cast(pl.String).str.strip_chars()
     cells = cells.set(cells.str.to_lowercase().is_in([*MISSING, *table.missing]), None)
     return cells if sample is None else cells.drop_nulls().head(sample)

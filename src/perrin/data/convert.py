@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from perrin.arrays import Floats, Ints
-from perrin.data.assemble import Readings, assemble
+from perrin.data.assemble import AXES, Readings, assemble
 from perrin.data.tracks import Tracks
 from perrin.data.units import quantity, unit_of
 from perrin.errors import InputError
@@ -47,8 +47,9 @@ def as_tracks(
             return read(data, dt=dt, errors=errors, **columns)
         if isinstance(t, str):
             return read(data, time=t, errors=errors, **columns)
-        if isinstance(data, str | os.PathLike):
-            raise InputError("A file holds its own times and errors; name their columns instead.")
+        names = getattr(data, "columns", ())
+        if isinstance(data, str | os.PathLike) or not {*names} <= {*AXES, 0, 1, 2}:
+            raise InputError("A table holds its own times and errors; give them as its columns.")
     if columns:
         raise InputError(f"{', '.join(columns)} applies to files and data frames, not to arrays.")
     return _from_arrays(data, dt, t, errors)

@@ -113,7 +113,7 @@ def _archive(file: Any, size: int, options: Options, depth: int) -> Table:
     _check_size(sum(member.file_size for member in archive.infolist()), size)
     names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
     if "xl/workbook.xml" in names:
-        return _workbook(file, options)
+        return _workbook(file, size, options)
     if all(name.endswith(".npy") for name in names):
         return _arrays(
             {name[:-4]: _load_array(archive.open(name), size) for name in names}, options
@@ -123,7 +123,7 @@ def _archive(file: Any, size: int, options: Options, depth: int) -> Table:
     return _open(archive.read(_pick(names, options.sheet, "file")), options, 1)
 
 
-def _workbook(file: Any, options: Options) -> Table:
+def _workbook(file: Any, size: int, options: Options) -> Table:
     openpyxl = import_extra("openpyxl", "excel", "Reading a workbook")
     book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     filled = [sheet.title for sheet in book.worksheets if _holds_numbers(sheet)]
@@ -131,7 +131,11 @@ def _workbook(file: Any, options: Options) -> Table:
     sheet = book[_pick(filled, options.sheet or imaris, "sheet")]
     sheet.reset_dimensions()
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(sheet.values)
+    writer = csv.writer(text, delimiter="\t")
+    # A few cells can stand for any number of empty ones before them.
+    for number, row in enumerate(sheet.values):
+        writer.writerow(row)
+        _check_size(text.tell() + 100 * number, size)
     return replace(parse(text.getvalue(), options, "\t")[0], kind="Excel")
 
 

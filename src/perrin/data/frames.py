@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from perrin.data.formats import CLOCK_NAMES
+from perrin.data.formats import CLOCK_NAMES, USUAL_NAMES
 from perrin.data.table import Table, check_width, split_heading
 from perrin.errors import InputError
 
@@ -16,9 +16,12 @@ def as_table(data: Any) -> Table:
     if library == "xarray":
         data, library = _flattened(data), "pandas"
     if library == "pandas":
-        return _from_pandas(data.to_frame() if data.ndim == 1 else data)
+        return _from_pandas(data.to_frame(_as_position(data.name)) if data.ndim == 1 else data)
     if library == "polars":
-        frame = data.to_frame() if isinstance(data, pl.Series) else data.lazy().collect()
+        single = isinstance(data, pl.Series)
+        frame = data.to_frame(_as_position(data.name)) if single else data.lazy().collect()
+        if frame.columns == [f"column_{index}" for index in range(frame.width)]:
+            return _table([("", column) for column in frame], "array")
         old_index = pl.selectors.matches("^__index_level") & pl.selectors.integer()
         named = list(frame.drop(old_index).to_dict().items())
     elif isinstance(data, dict):
@@ -37,6 +40,11 @@ def as_table(data: Any) -> Table:
         what = f"An array of shape {data.shape}" if hasattr(data, "shape") else type(data).__name__
         raise InputError(f"{what} is no table; give a path, a data frame or (tracks, n, axes).")
     return _table(named, kind)
+
+
+def _as_position(name: Any) -> str:
+    """A series is the position, even if it is called T."""
+    return f"series {name}" if split_heading(str(name))[0] in USUAL_NAMES else str(name or "x")
 
 
 def _table(named: list[tuple[Any, Any]], kind: str) -> Table:
@@ -97,6 +105,9 @@ def _from_pandas(frame: Any) -> Table:
         if name is not None and name not in titles:
             named.append((name, index.to_series()))
     table = _table(named, "array" if unnamed else "table")
+    if len(named) == 1 and frame.index.is_monotonic_increasing and frame.index.dtype.kind == "i":
+        skips = int(frame.index[-1] - frame.index[0] >= len(frame))
+        table.notes += ["The index skips rows; name it 'frame' if these are gaps in time."] * skips
     if "coords" in frame.columns.names:
         table.header = [
             [name, *frame.columns.get_level_values(name)] for name in frame.columns.names

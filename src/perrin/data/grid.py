@@ -48,7 +48,8 @@ def find_grid(
     # Single precision may blur every gap, and yet it is no evidence of uneven times.
     blurred = not repeats and bool((slack > printed).any())
     clear = gaps > 3.5 * slack
-    resolved = blurred or clear.sum() >= min(_EVIDENCE, count)
+    # A gap of only two or three last digits is half the evidence.
+    resolved = blurred or (clear.sum() + (gaps > 9 * slack).sum()) / 2 >= min(_EVIDENCE, count)
     if not (resolved or _crowded(gaps, repeats, trust_rows)):
         return grid
     candidates = [rows_within(starts)] if in_order or not repeats else []

@@ -61,7 +61,9 @@ def _stated(table: Table, roles: Roles, options: Options) -> Clock:
     unit = {"ka": "kyr", "y": "year"}.get(word) or unit_name(word) or known_unit(stated)
     if unit and unit != "frame" and not has_dimension(unit, "[time]"):
         unit = None
-    if key == "age" and re.search(r"(?i)b2k|b\.?p|\b[km](a|yr)|ago|before", stated or "bp"):
+    # The age of a layer, unlike that of a person or an embryo, counts back from today.
+    past = re.search(r"(?i)b2k|b\.?p|\b[km](a|yr)|ago|before", stated or "")
+    if key == "age" and (past or (unit in (None, "year") and (stamps > 150).any())):
         table.notes.append("Age runs into the past, so time is minus the age.")
         stamps = -stamps
     if key in ("date", "datetime") and not unit and ((stamps > 1e4) & (stamps < 8e4)).all():

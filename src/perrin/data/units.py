@@ -244,7 +244,7 @@ def _split(value: Any) -> tuple[float, str]:
         match = _AMOUNT.fullmatch(value) if isinstance(value, str) else None
     if not match or not value.strip() or (match[2] and not float(match[2])):
         raise InputError(
-            f"{value!r} is not a number; write a number, or one with a unit ('10 ms')."
+            f"{str(value)[:30]!r} is not a number; write a number, or one with a unit ('10 ms')."
         )
     unit = re.sub(r"^1?\s*/", "1/", match[3].strip())
     return float(match[1] or 1) / float(match[2] or 1), unit

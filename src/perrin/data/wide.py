@@ -32,7 +32,9 @@ def lengthen(table: Table, options: Options) -> tuple[Table, Options]:
     table = table.whole()
     time, frame = clocks(table, GENERIC, options, taken=[])
     clock = time or frame
-    free = [i for i in range(len(table.columns)) if i not in clock and cells.is_numeric(table, i)]
+    # Labels come first. Further along, a column that is not numbers is a fault to be named.
+    free = [index for index in range(len(table.columns)) if index not in clock]
+    free = [index for index in free if index > 20 or cells.is_numeric(table, index)]
     if any(table.keys) and free[:1] == [0] and table.keys[0] in ("", "id", *GENERIC.track.split()):
         free = free[1:]
     free = table.find(options.position) or free
@@ -65,8 +67,10 @@ def _looks_wide(table: Table) -> bool:
 
 def _grid(table: Table, columns: list[int]) -> Floats:
     """(columns, rows). Stacked first, since a thousand short columns are slow to parse in turn."""
-    frames = (table.columns[index].to_frame("cells") for index in columns)
-    stacked = pl.concat(frames, how="vertical_relaxed").to_series()
+    parts = [table.columns[index] for index in columns]
+    if len(dtypes := {part.dtype for part in parts}) > 1:
+        parts = [part.cast(pl.String if pl.String in dtypes else pl.Float64) for part in parts]
+    stacked = pl.concat(parts, rechunk=True)
     long = replace(
         table, columns=[stacked], headings=["the grid"], lines=np.tile(table.lines, len(columns))
     )
