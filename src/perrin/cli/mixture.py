@@ -54,6 +54,10 @@ def mixture(
         raise InputError("--weights needs --columns; name the columns to fit.")
     reading = {"decimal": decimal, "missing": missing, "sheet": sheet, "encoding": encoding}
     whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None, **reading))
+    for name, column in whole.items():
+        if column.isna().all() or np.isinf(column).any():
+            fault = "is empty" if column.isna().all() else "holds an infinite value"
+            raise InputError(f"Column {name} {fault}; correct it, or choose others with --columns.")
     table = whole.dropna()
     if len(table) < len(whole):
         gappy = ", ".join(whole.columns[whole.isna().any()])

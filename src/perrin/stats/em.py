@@ -103,6 +103,9 @@ def _advance(
     _invert(path[_MOMENTS], floors, shape[0], path[_INVERSE])
     after = (stage + 1) % 3
     _copy(path[_MOMENTS], path[after])
+    if after == 2:
+        # Where clusters lie well apart the second step is nothing, and no pass need confirm it.
+        gain *= min(1.0, 1e6 * _distance(path[1], path[2]) / _distance(path[0], path[1]))
     if after == 2 and tolerance > 0 and _leap(path, state):
         _invert(path[_TRIAL], floors, shape[0], path[_INVERSE])
     else:
@@ -116,9 +119,8 @@ def _advance(
 @subroutine
 def _leap(path: Floats, state: Floats) -> bool:
     a, b, c, trial = path[0].flat, path[1].flat, path[2].flat, path[_TRIAL].flat
-    step, bend = 0.0, 0.0
+    step, bend = _distance(path[0], path[1]), 0.0
     for i in range(path[0].size):
-        step += (b[i] - a[i]) ** 2
         bend += (c[i] - 2 * b[i] + a[i]) ** 2
     length = min(math.sqrt(step / bend), state[_LONGEST])
     if not (step > 0 and length > 1.2):
@@ -128,6 +130,14 @@ def _leap(path: Floats, state: Floats) -> bool:
     for i in range(path[0].size):
         trial[i] = a[i] + length * (2 * (b[i] - a[i]) + length * (c[i] - 2 * b[i] + a[i]))
     return True
+
+
+@subroutine
+def _distance(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(a.size):
+        total += (a.flat[i] - b.flat[i]) ** 2
+    return total
 
 
 @subroutine

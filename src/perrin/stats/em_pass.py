@@ -18,6 +18,7 @@ from perrin.compiled.lanes import load, load_like, spread, store, traced
 
 # Four vectors at a time, so that each multiply-add has others to run beside.
 CHUNK = 4 * WIDTH
+_ROWS_IN_CACHE = 2000
 
 
 def in_chunks(columns: Floats, weights: Floats) -> Floats:
@@ -25,7 +26,9 @@ def in_chunks(columns: Floats, weights: Floats) -> Floats:
     n = len(weights)
     table = np.zeros((1 + len(columns), n + -n % CHUNK))
     np.divide(weights, weights.sum(), out=table[0, :n])
-    table[1:, :n] = columns
+    for first in range(0, n, _ROWS_IN_CACHE):
+        rows = slice(first, min(first + _ROWS_IN_CACHE, n))
+        table[1:, rows] = columns[:, rows]
     return table
 
 

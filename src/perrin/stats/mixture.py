@@ -41,7 +41,7 @@ class GaussianMixture:
     covariance_type: str = "full"
     tol: float = 1e-8
     reg_covar: float = 1e-12
-    max_iter: int = 2000
+    max_iter: int = 10_000
     n_init: int | None = None
     init_params: str = "kmeans"
     weights_init: Any = None

@@ -24,7 +24,8 @@ class Search:
         rng: np.random.Generator,
     ) -> None:
         self.n, self.shape, self.rng = len(points), shape, rng
-        if self.n <= 10 * _SAMPLE:
+        # Sorted rows make the starts independent of row order; on much data they agree anyway.
+        if self.n <= 2 * _SAMPLE or points.size <= 50 * _SAMPLE:
             order = np.argsort(points[:, 0])
             if (np.diff(points[order, 0]) == 0).any():
                 order = np.lexsort((weights, *points.T[::-1]))
@@ -81,12 +82,12 @@ class Search:
         # A sample's optimum needs finding only to well within its own noise.
         tolerance = tolerance and max(tolerance, 0.01 / table.shape[1])
         while len(field) > 1:
-            heat = min(passes, max(int(_HEAT / cost / len(field)), 3))
+            heat = min(passes, max(int(_HEAT / cost / len(field)), 3 if starts > 4 else 2))
             runs = [self.climb(mixture, heat, tolerance, table) for mixture in field]
             kept = 1 if all(run.settled for run in runs) else -(-len(field) // 3)
             order = np.argsort(-self.merits(runs, table.shape[1]), kind="stable")
             field = [runs[i].mixture for i in order[:kept]]
-        if table is not self.table and tolerance:
+        if 10 * table.size < self.table.size and tolerance:
             return self.climb(field[0], min(passes, 200), tolerance, table).mixture
         return np.asarray(field[0])
 
