@@ -11,7 +11,7 @@ from perrin.mcmc.bounds import have_run_away
 from perrin.mcmc.target import LogDensity, Target
 
 _STEP_LENGTHS = 2.0 ** np.array([-9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 8])
-_RAY_LENGTHS = 2.0 ** np.arange(1, 12)
+_RAY_LENGTHS = 2.0 ** np.arange(1, 16)
 _NEGLIGIBLE_LOG_MASS = 12.0
 _MOST_MODES = 16
 _MOST_MISSES = 5

@@ -10,7 +10,7 @@ _LIBRARIES = {"numba", "numpy", "pandas", "scipy", *sys.stdlib_module_names}
 
 
 def is_users(value: Any) -> bool:
-    """Whether this is a function or a class of the user's own, and not of a library that we know."""
+    """Whether this is a function or class of the user's own, not of a library that we know."""
     package = str(getattr(value, "__module__", "")).partition(".")[0]
     return isinstance(value, FunctionType | type) and package not in _LIBRARIES
 

@@ -1,5 +1,6 @@
 """Sampling a batched log density: check the input, find the mass, tune, and run the chains."""
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -155,4 +156,4 @@ def _thinned(posterior: Posterior) -> Posterior:
 
 def _has_stuck(posterior: Posterior) -> bool:
     sizes = [min(checks.ess_bulk, checks.ess_tail) for checks in posterior.diagnostics.values()]
-    return not posterior.doubt and min(sizes) < 0.2 * np.prod(posterior.shape)
+    return not posterior.doubt and min(sizes) < 0.2 * math.prod(posterior.shape)

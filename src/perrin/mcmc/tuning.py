@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perrin.arrays import Floats
+from perrin.errors import InputError
 from perrin.mcmc.mixture import Mixture
 from perrin.mcmc.modes import Mode
 from perrin.mcmc.moves import Kernel, Stretch, advance
@@ -51,12 +52,9 @@ def tune(
     """
     fit, anchors = _first_fit(modes)
     size, walkers = fit.size, max(128, 16 * min(fit.size, 16), chains)
-    points = fit.centers[rng.choice(len(modes), walkers, p=fit.weights)].T
-    if failed_run is not None:
-        points[:, ::2] = rng.choice(failed_run, len(points[0, ::2]), axis=1)
-    target.settle_around(np.c_[points, fit.draw(walkers, rng)])
+    points, heights = _first_walkers(target, fit, walkers, failed_run, rng)
     expect(draws, 0)
-    heights, fits, history, lags = target(points), [Part(fit)], np.empty((size, walkers, 0)), []
+    fits, history, lags = [Part(fit)], np.empty((size, walkers, 0)), []
     kernel = Kernel(Proposal((Part(fit.joined(anchors, 0.03)),), (1.0,)), walk_length=0.5, jumps=4)
     cycles, spent, least = 2.0, 0, 0.0 if failed_run is None else 3.0 * _PATIENCE
     while True:
@@ -110,6 +108,26 @@ def _first_fit(modes: list[Mode]) -> tuple[Mixture, Mixture]:
         Mixture(masses / masses.sum(), centers, roots, 20 * len(centers[0]) * ones),
         Mixture(ones / len(modes), centers, 1.5 * roots, 3 * ones),
     )
+
+
+def _first_walkers(
+    target: Target, fit: Mixture, count: int, failed_run: Floats | None, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    homes = rng.choice(len(fit.weights), count, p=fit.weights)
+    points, heights = fit.centers[homes].T, target(fit.centers.T)[homes]
+    if heights.min() == -np.inf:
+        raise InputError(
+            "The log density was finite and is now NaN or -inf at "
+            f"{target.describe(target.bounds.constrain(points)[0][:, heights.argmin()])}; "
+            "make it depend on the parameters alone."
+        )
+    if failed_run is not None:
+        seeds = rng.choice(failed_run, count, axis=1)
+        seed_heights = target.explore(seeds)
+        chosen = np.flatnonzero(seed_heights > -np.inf)[::2]
+        points[:, chosen], heights[chosen] = seeds[:, chosen], seed_heights[chosen]
+    target.settle_around(np.c_[points, fit.draw(count, rng)])
+    return points, heights
 
 
 def _normal_score(states: Floats) -> float:
