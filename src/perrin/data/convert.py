@@ -47,8 +47,8 @@ def as_tracks(
             return read(data, dt=dt, errors=errors, **columns)
         if isinstance(t, str):
             return read(data, time=t, errors=errors, **columns)
-        names = getattr(data, "columns", ())
-        if isinstance(data, str | os.PathLike) or not {*names} <= {*AXES, 0, 1, 2}:
+        columns_held = getattr(data, "columns", ())
+        if isinstance(data, str | os.PathLike) or not {*columns_held} <= {*AXES, 0, 1, 2}:
             raise InputError("A table holds its own times and errors; give them as its columns.")
     if columns:
         raise InputError(f"{', '.join(columns)} applies to files and data frames, not to arrays.")
