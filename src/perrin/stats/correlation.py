@@ -82,7 +82,8 @@ def correlation_time(data: Any, *, dt: Any = None, t: Any = None) -> float:
 
 def every_lag(layout: Layout, max_lag: int | None) -> Ints:
     if max_lag is None:
-        most = np.clip(10**8 // layout.values.size, 100, 1000)
+        work = 2 * 10**7 if len(layout.ticks) else 10**8
+        most = np.clip(work // layout.values.size, 100, 1000)
         max_lag = min(max(layout.spans.max() // 4, 10), most)
     return layout.lags_to(max_lag)
 
