@@ -101,6 +101,12 @@ def test_nan_is_reported_with_the_parameters():
     assert found.draws["x"].max() < 1
 
 
+def test_a_density_that_turns_nan_is_reported():
+    calls = itertools.count()
+    with pytest.raises(InputError, match="now NaN or -inf at p0"):
+        perrin.sample(lambda p: np.nan if next(calls) > 50 else standard(p), [1], rng=0)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
