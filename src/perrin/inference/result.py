@@ -197,12 +197,42 @@ class Fit(Fitted):
             self.solution.problem, self.solution.point, tracks or self.tracks, level
         )
 
-    def residuals(self) -> Floats:
-        """(dims, points): white and standard normal if the model holds; NaN where not scored."""
-        from perrin.inference.search.innovations import innovations
+    def residuals(self, *, tracks: Tracks | None = None) -> Floats:
+        """(dims, points): white and standard normal if the model holds; NaN where not scored.
 
-        z = innovations(self.solution.problem, self.solution.optimum.point[0]).z
+        Within a band they are the real and imaginary parts at each of `frequencies`.
+        """
+        from perrin.inference.search.innovations import innovations
+        from perrin.inference.search.replicas import on_replicas
+
+        problem = self.solution.problem
+        if tracks is not None and self.frequencies is None:
+            problem = on_replicas(problem, tracks)
+        z = innovations(problem, self.solution.optimum.point[0]).z
         return np.where(z == 0, np.nan, z)
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """Those that were fitted, in cycles per unit of time, if the fit was within a band."""
+        likelihood = self.solution.problem.likelihood
+        if not likelihood.system.is_spectral:
+            return None
+        return likelihood.readings.times / (2 * np.pi * likelihood.pace.frame)
+
+    def replicas(
+        self, copies: int, *, tracks: Tracks | None = None, rng: Seed = None
+    ) -> list[Tracks]:
+        """The experiment simulated again: the same times, gaps and first positions."""
+        from perrin.inference.posing.recording import Recording
+        from perrin.inference.search.replicas import replicate
+
+        tracks, generator = tracks or self.tracks, np.random.default_rng(rng)
+        problem = replace(self.solution.problem, recording=Recording(tracks))
+        drawn = (
+            replicate(problem, self.solution.point, 1, generator, kept=slice(None))
+            for _ in range(copies)
+        )
+        return [replace(tracks, positions=each.positions) for each in drawn]
 
     def ending(self, track: int = -1) -> Ending:
         from perrin.inference.smoothing import final_state

@@ -55,5 +55,10 @@ def save_figure(
         figure.savefig(draft, dpi=150)
 
 
+def literal(text: object) -> str:
+    """Text that matplotlib shows as it stands, and that is safe in SVG."""
+    return "".join(c if c.isprintable() else " " for c in str(text)).replace("$", r"\$")
+
+
 def with_unit(name: str, unit: str | None) -> str:
     return f"{name} ({unit})" if unit else name

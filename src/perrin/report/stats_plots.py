@@ -112,15 +112,20 @@ def plot_means(result: GroupComparison | Summary, *, ax: "Axes | None" = None) -
     return ax
 
 
-def draw_histogram(ax: "Axes", values: Floats, weights: Floats | None = None) -> Floats:
-    """Draw the density of the values, and return a grid on which to draw curves over it."""
-    distinct, bins = np.unique(values), int(np.clip(2 * len(values) ** (1 / 3), 5, 100))
+def histogram_edges(values: Floats, most: int = 100) -> Floats:
+    distinct, bins = np.unique(values), int(np.clip(2 * len(values) ** (1 / 3), 5, most))
     edges = np.histogram_bin_edges(values, bins)
     if 1 < len(distinct) < len(values) / 2:
         # Bins that hold unequal numbers of rounded values would show false peaks.
         step = np.median(np.diff(distinct))
         width = step * np.ceil((edges[1] - edges[0]) / step)
         edges = np.arange(distinct[0] - step / 2, distinct[-1] + width, width)
+    return edges
+
+
+def draw_histogram(ax: "Axes", values: Floats, weights: Floats | None = None) -> Floats:
+    """Draw the density of the values, and return a grid on which to draw curves over it."""
+    edges = histogram_edges(values)
     ax.stairs(
         *np.histogram(values, edges, weights=weights, density=True),
         fill=True,

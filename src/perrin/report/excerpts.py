@@ -1,0 +1,102 @@
+"""Parts of the data that are small enough to simulate, smooth and draw at once."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.data.tracks import Tracks
+from perrin.errors import InputError
+from perrin.model.roles import roles_of
+
+if TYPE_CHECKING:
+    from perrin.inference.result import Fit
+    from perrin.inference.smoothing import Path
+
+# A fortieth draw falls outside the range of the other 39 one time in twenty.
+COPIES = 39
+_MOST_NUMBERS, _PATH_READINGS = 1 << 17, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    """A fit with what its plots share, each part made once."""
+
+    fit: "Fit"
+    seed: int = 0
+
+    @cached_property
+    def data(self) -> Tracks:
+        return excerpt(self.fit.tracks, _MOST_NUMBERS // self.fit.tracks.dims)
+
+    @cached_property
+    def replicas(self) -> list[Tracks]:
+        """None at all if any overflows, since the rest would flatter the model."""
+        copies = self.fit.replicas(COPIES, tracks=self.data, rng=self.seed)
+        missing = np.isnan(self.data.positions)
+        is_sound = all(((abs(each.positions) < 1e100) | missing).all() for each in copies)
+        return copies if is_sound else []
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.fit.residuals(tracks=self.data)
+
+    @cached_property
+    def path(self) -> "Path":
+        tracks = self.fit.tracks
+        return self.fit.smooth(tracks=shortened(tracks, longest(tracks), _PATH_READINGS))
+
+    @property
+    def has_own_centres(self) -> bool:
+        return any(
+            f"{name}_spread" in self.fit.params for name in roles_of(self.fit.model).locations
+        )
+
+    def positions(self, tracks: Tracks) -> Floats:
+        """As the force counts them: from each track's middle, if each has its own centre."""
+        if not self.has_own_centres:
+            return tracks.positions
+        parts = np.nan_to_num(tracks.positions), ~np.isnan(tracks.positions)
+        sums, counts = (np.add.reduceat(p, tracks.starts[:-1], 1, float) for p in parts)
+        middles = np.repeat(sums / counts.clip(1), np.diff(tracks.starts), axis=1)
+        return np.asarray(tracks.positions - middles)
+
+
+def excerpt(tracks: Tracks, most: int) -> Tracks:
+    """About `most` readings: evenly spaced tracks, the longest among them, cut short if need be."""
+    if tracks.n_points <= most:
+        return tracks
+    every = -(-tracks.n_points // most)
+    return shortened(tracks, np.arange(longest(tracks)[0] % every, tracks.n_tracks, every), most)
+
+
+def longest(tracks: Tracks, count: int = 1) -> Ints:
+    return np.argsort(-np.diff(tracks.starts), kind="stable")[:count]
+
+
+def shortened(tracks: Tracks, chosen: Ints, most: int, every: int = 1) -> Tracks:
+    """The chosen tracks, each with at most `most` readings, taken `every` readings apart."""
+    lengths = np.minimum(-(-np.diff(tracks.starts)[chosen] // every), most)
+    starts = np.append(0, np.cumsum(lengths))
+    within = np.arange(starts[-1]) - np.repeat(starts[:-1], lengths)
+    readings = np.repeat(tracks.starts[chosen], lengths) + every * within
+    is_on_grid = tracks.step is not None and (every == 1 or tracks.stamps is None)
+    return replace(
+        tracks,
+        positions=tracks.positions.take(readings, axis=1),
+        starts=starts,
+        stamps=None if tracks.stamps is None else tracks.stamps[readings],
+        step=every * tracks.step if tracks.step and is_on_grid else None,
+        names=tracks.names[chosen],
+        errors=None if tracks.errors is None else tracks.errors.take(readings, axis=1),
+        rows=None,
+        labels={},
+    )
+
+
+def row_of(axes: tuple[str, ...], axis: str | None) -> int:
+    if axis is not None and axis not in axes:
+        raise InputError(f"The data have no axis {axis!r}; use {', '.join(axes)}.")
+    return axes.index(axis) if axis else 0

@@ -1,0 +1,128 @@
+"""The fitted force, its potential and the noise, over the range that the data visit."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perrin.arrays import Floats
+from perrin.errors import InputError
+from perrin.model.equation import Model
+from perrin.model.symbols import Expr
+from perrin.report.axes import BAND_ALPHA, GUIDE, MODEL, default_axes
+from perrin.report.excerpts import Specimen
+from perrin.report.labels import label, symbol
+from perrin.report.path_plots import legend_above
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from perrin.inference.result import Fit
+
+_POINTS, _SIGMAS, _NUDGE = 201, 1.959964, 1e-3
+
+
+def felt_states(model: Model, terms: Iterable[Expr]) -> list[str]:
+    """The states on which the force or the noise of their own axis depends."""
+    own = dict(zip(model.axis_of_state, terms, strict=True))
+    pairs = zip(model.states, model.axis_of_state, strict=True)
+    return [state.name for state, axis in pairs if state in own[axis].free_symbols]
+
+
+def plot_force(specimen: Specimen, state: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Against one position or velocity, with the other positions at their medians and t = 0."""
+    cut = _Cut(specimen, state, specimen.fit.model.drift)
+    ax = cut.draw(lambda fit: cut.along(fit.force), ax)
+    ax.axhline(0, color=GUIDE, lw=0.6, zorder=0)
+    name = "force / mass" if cut.order == 2 else "drift"
+    ax.set_ylabel(label(name, specimen.data, 1, -cut.order))
+    return ax
+
+
+def plot_potential(
+    specimen: Specimen, state: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """Minus the integral of the force, from the place where it is lowest."""
+    cut = _Cut(specimen, state or specimen.data.axes[0], ())
+    if cut.is_velocity:
+        raise InputError(f"A potential belongs to a position, not to {state}; plot 'force'.")
+
+    def potential(fit: "Fit") -> Floats:
+        force = np.nan_to_num(cut.along(fit.force))
+        return np.append(0, -np.cumsum((force[1:] + force[:-1]) / 2 * np.diff(cut.grid)))
+
+    lowest = potential(specimen.fit).argmin()
+    ax = cut.draw(lambda fit: potential(fit) - potential(fit)[lowest], ax)
+    name = "potential / mass" if cut.order == 2 else "potential of the drift"
+    ax.set_ylabel(label(name, specimen.data, 2, -cut.order))
+    return ax
+
+
+def plot_noise(specimen: Specimen, state: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Half the square of the factor before dB."""
+    cut = _Cut(specimen, state, specimen.fit.model.noise)
+    ax = cut.draw(lambda fit: cut.along(fit.diffusion), ax)
+    name = "velocity diffusion" if cut.order == 2 else "diffusion coefficient"
+    ax.set_ylabel(label(name, specimen.data, 2, 1 - 2 * cut.order))
+    return ax
+
+
+class _Cut:
+    """A line through the space of states."""
+
+    def __init__(self, specimen: Specimen, state: str | None, terms: tuple[Expr, ...]) -> None:
+        self.fit, data = specimen.fit, specimen.data
+        model, names = self.fit.model, [each.name for each in self.fit.model.states]
+        self.is_coupled = len(model.axes) > 1
+        if not self.is_coupled:
+            names = [*data.axes, *(f"v{axis}" for axis in data.axes if model.order == 2)]
+        felt = felt_states(model, terms) if terms else []
+        state = state or (felt[0] if felt else names[0])
+        if not self.is_coupled and state in ("x", "v", "vx") and state not in names:
+            state = state.removesuffix("x") + data.axes[0]
+        if state not in names:
+            raise InputError(f"The equation has no state {state!r}; use {', '.join(names)}.")
+        self.axis, self.is_velocity = state[-1], state.startswith("v")
+        self.row, positions = data.axes.index(self.axis), specimen.positions(data)
+        self.order = 1 + (f"v{self.axis}" in names)
+        visited = positions[self.row]
+        if self.is_velocity:
+            gaps = np.diff(data.times)
+            gaps[data.starts[1:-1] - 1] = np.nan
+            visited = np.diff(visited) / np.where(gaps > 0, gaps, np.nan)
+        self.grid = np.linspace(*np.nanquantile(visited, [0.001, 0.999]), _POINTS)
+        own = model.axes if self.is_coupled else ["x"]
+        medians = np.nanmedian(positions if self.is_coupled else positions[[self.row]], axis=1)
+        varied = state if self.is_coupled else "v" if self.is_velocity else "x"
+        self.state = dict(zip(own, medians, strict=True)) | {varied: self.grid}
+        name = symbol(data, self.axis) + " from the centre" * specimen.has_own_centres
+        name = f"velocity along {self.axis}" if self.is_velocity else name
+        self.label = label(name, data, 1, -self.is_velocity)
+
+    def along(self, term: Callable[..., Any]) -> Floats:
+        with np.errstate(all="ignore"):
+            values = term(axis=self.axis, **self.state)
+        return np.asarray(values[self.row] if self.is_coupled else values)
+
+    def draw(self, curve_of: Callable[["Fit"], Floats], ax: "Axes | None") -> "Axes":
+        fit, ax, curve = self.fit, default_axes(ax), curve_of(self.fit)
+
+        def change(name: str, by: float) -> Floats:
+            nudged = replace(fit, params={**fit.params, name: fit.params[name] + by})
+            return np.nan_to_num(curve_of(nudged) - curve)
+
+        names, covariance = fit.spread
+        loose = [name for name, error in fit.stderr.items() if error and name not in names]
+        if any(abs(change(n, fit.params[n] or 1)).max() > 1e-6 * np.ptp(curve) for n in loose):
+            ax.plot(self.grid, curve, "--", color=MODEL, label="best fit, not determined")
+        else:
+            nudges = _NUDGE * np.sqrt(covariance.diagonal())
+            slopes = np.reshape([*map(change, names, nudges)], (-1, _POINTS)) / nudges[:, None]
+            width = _SIGMAS * np.sqrt(np.einsum("ik,ij,jk->k", slopes, covariance, slopes).clip(0))
+            ax.plot(self.grid, curve, color=MODEL, label="model")
+            ends = curve - width, curve + width
+            ax.fill_between(self.grid, *ends, color=MODEL, alpha=BAND_ALPHA, lw=0, label="95%")
+        ax.set_xlabel(self.label)
+        legend_above(ax)
+        return ax

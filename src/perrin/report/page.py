@@ -1,0 +1,80 @@
+"""The parts of a report, and a plot as an image to embed in one."""
+
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Table = Sequence[Sequence[str]]
+"""The first row is the heading."""
+
+_MOST_VECTOR_POINTS = 4000
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "perrin",
+    "font.size": 9.5,
+    "legend.fontsize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.useoffset": True,
+    "figure.figsize": (4.2, 3.1),
+    # Fixed margins align the plots of a row, and take half the time of a computed layout.
+    "figure.subplot.left": 0.19,
+    "figure.subplot.right": 0.97,
+    "figure.subplot.bottom": 0.16,
+    "figure.subplot.top": 0.9,
+}
+
+
+class Panel(NamedTuple):
+    title: str
+    caption: str
+    draw: Callable[..., Any]
+    """Called with `ax=`."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    tables: Sequence[Table] = ()
+    panels: Sequence[Panel] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    verdict: str
+    sections: Sequence[Section]
+    methods: str
+    equation: str = ""
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    record: dict[str, str] = field(default_factory=dict)
+    """What it takes to repeat the analysis."""
+    inputs: Iterable[str] = ()
+
+
+def image_of(panel: Panel) -> str:
+    """A data URL. As an image, an SVG can run nothing, whatever text it holds."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        # The browser's fonts draw the text, and they know more scripts than matplotlib's.
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure, image = Figure(), BytesIO()
+        panel.draw(ax=(ax := figure.add_subplot()))
+        parts = [(line, np.size(line.get_xdata())) for line in ax.lines]
+        dots = [(each, np.size(each.get_offsets()) // 2) for each in ax.collections]
+        if sum(size for _, size in [*parts, *dots]) > _MOST_VECTOR_POINTS:
+            for artist, size in [*parts, *dots]:
+                artist.set_rasterized(size > 300)
+        figure.savefig(image, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + b64encode(image.getvalue()).decode()

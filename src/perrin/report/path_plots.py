@@ -1,0 +1,120 @@
+"""Readings, smoothed paths and forecasts against time."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perrin.arrays import Floats
+from perrin.data.tracks import Tracks
+from perrin.errors import InputError
+from perrin.report.axes import BAND_ALPHA, DATA, MODEL, colour, default_axes, literal
+from perrin.report.excerpts import excerpt, longest, row_of
+from perrin.report.labels import as_measured, label, of_logarithm, on_clock, symbol
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from perrin.inference.forecasting import Forecast
+    from perrin.inference.smoothing import Path
+
+MOST_TRACKS = 7
+_MOST_POINTS, _MOST_IN_PLANE = 2000, 10_000
+
+
+def plot_data(tracks: Tracks, axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The longest tracks from end to end."""
+    row, ax = row_of(tracks.axes, axis), default_axes(ax)
+    for index, track in enumerate(longest(tracks, MOST_TRACKS)):
+        own = slice(*tracks.starts[track : track + 2])
+        times, values = _outline(tracks.times[own], tracks.positions[row, own])
+        values = as_measured(ax, tracks, tracks.axes[row], values)
+        ax.plot(on_clock(ax, tracks, times), values, color=colour(index), lw=0.6)
+    return ax
+
+
+def plot_plane(tracks: Tracks, *, ax: "Axes | None" = None) -> "Axes":
+    """The second axis against the first, for a sample of the tracks."""
+    if tracks.dims < 2:
+        raise InputError("The data have one axis, so there is no plane to draw; plot 'data'.")
+    shown, ax = excerpt(tracks, _MOST_IN_PLANE), default_axes(ax)
+    for index in range(min(MOST_TRACKS, shown.n_tracks)):
+        alike = shown.select(slice(index, None, MOST_TRACKS))
+        broken = np.insert(alike.positions[:2], alike.starts[1:-1], np.nan, axis=1)
+        ax.plot(*broken, color=colour(index), lw=0.5)
+    across, up = (label(symbol(tracks, axis), tracks, 1) for axis in tracks.axes[:2])
+    ax.set(xlabel=across, ylabel=up)
+    if not tracks.logged:
+        ax.set_aspect("equal", adjustable="datalim")
+    return ax
+
+
+def plot_path(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The longest track's readings, with its smoothed position and that position's band."""
+    tracks, row, ax = path.tracks, row_of(path.tracks.axes, axis), default_axes(ax)
+    own = _longest_readings(tracks)
+    times, readings = _outline(tracks.times[own], tracks.positions[row, own])
+    readings = as_measured(ax, tracks, tracks.axes[row], readings)
+    name = f"track {tracks.names[longest(tracks)[0]]}" if tracks.n_tracks > 1 else "readings"
+    ax.plot(on_clock(ax, tracks, times), readings, ".", color=DATA, ms=3, label=literal(name))
+    mean, _, low, high = (part[row, own] for part in path.position)
+    _draw_state(ax, tracks, as_measured(ax, tracks, tracks.axes[row], [mean, low, high]))
+    return ax
+
+
+def plot_velocity(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The hidden velocity of the longest track."""
+    tracks, row = path.tracks, row_of(path.tracks.axes, axis)
+    if path.velocity is None or row >= len(path.velocity.mean):
+        raise InputError("A first-order equation has no velocity; plot 'path'.")
+    mean, _, low, high = (part[row, _longest_readings(tracks)] for part in path.velocity)
+    _draw_state(ax := default_axes(ax), tracks, np.array([mean, low, high]))
+    ax.set_ylabel(label(of_logarithm(tracks, f"velocity along {tracks.axes[row]}"), tracks, 1, -1))
+    return ax
+
+
+def plot_forecast(
+    forecast: "Forecast", axis: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """A fan: the median, and the bands that hold half and most of the readings to come."""
+    design, row, ax = forecast.design, row_of(forecast.design.axes, axis), default_axes(ax)
+    shown = np.unique(np.linspace(0, len(forecast.t) - 1, _MOST_POINTS // 4).round().astype(int))
+    levels = np.array([forecast.level, 0.5])
+    shares = [0.5, *(0.5 - levels / 2), *(0.5 + levels / 2)]
+    quantiles = np.quantile(forecast.paths[row][:, shown], shares, axis=0)
+    median, *ends = as_measured(ax, design, design.axes[row], quantiles)
+    times = on_clock(ax, design, forecast.t[shown])
+    ax.plot(times, median, color=MODEL, marker="o" * (len(shown) == 1), label="median")
+    for index, level in enumerate(levels):
+        style: dict[str, Any] = {"alpha": BAND_ALPHA * (1 + index), "lw": 4 * (len(shown) == 1)}
+        ax.fill_between(times, *ends[index::2], color=MODEL, label=f"{100 * level:g}%", **style)
+    legend_above(ax)
+    return ax
+
+
+def legend_above(ax: "Axes") -> None:
+    """Outside the axes, where it can hide no data."""
+    spacing = {"borderaxespad": 0, "columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.5}
+    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, **spacing)
+
+
+def _longest_readings(tracks: Tracks) -> slice:
+    track = longest(tracks)[0]
+    return slice(*tracks.starts[track : track + 2])
+
+
+def _draw_state(ax: "Axes", tracks: Tracks, parts: Floats) -> None:
+    every_time = tracks.times[_longest_readings(tracks)]
+    (times, mean), (_, low), (_, high) = (_outline(every_time, part) for part in parts)
+    times = on_clock(ax, tracks, times)
+    ax.plot(times, mean, color=MODEL, lw=0.9, label="smoothed")
+    ax.fill_between(times, low, high, color=MODEL, alpha=1.5 * BAND_ALPHA, lw=0)
+    legend_above(ax)
+
+
+def _outline(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """A long curve as the least and the greatest value of each stretch, which looks the same."""
+    if len(times) <= _MOST_POINTS:
+        return times, values
+    firsts = np.linspace(0, len(times), _MOST_POINTS // 2, endpoint=False).astype(int)
+    extremes = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
+    return times[firsts].repeat(2), np.column_stack(extremes).ravel()

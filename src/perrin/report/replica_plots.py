@@ -1,0 +1,162 @@
+"""Data against model: one statistic, of the data and of experiments simulated from the fit.
+
+Gaps, blur, measurement error and short tracks bias both alike, whatever the equation.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perrin import stats
+from perrin.arrays import Floats
+from perrin.data.tracks import Tracks
+from perrin.errors import InputError
+from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, default_axes
+from perrin.report.excerpts import Specimen, row_of, shortened
+from perrin.report.labels import frequency_label, label, of_logarithm, symbol
+from perrin.report.path_plots import legend_above
+from perrin.report.stats_plots import histogram_edges
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_LAGS, _MOST_BINS, _FARTHEST_STEP = 120, 50, 10
+
+
+def plot_msd(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
+    ax, data = _against_model(specimen, stats.msd, "lags", ax, positive=True), specimen.data
+    ax.set(xscale="log", xlabel=label("lag", data, time=1))
+    ax.set_ylabel(label(of_logarithm(data, "MSD"), data, 2))
+    return ax
+
+
+def plot_spectrum(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
+    ax = _against_model(specimen, stats.power_spectrum, "frequencies", ax, positive=True)
+    data, fitted = specimen.data, specimen.fit.frequencies
+    power = label(of_logarithm(data, "power"), data, 2, 1).replace("²·s)", "²/Hz)")
+    ax.set(xscale="log", xlabel=frequency_label(data), ylabel=power)
+    if fitted is not None:
+        # Closer in, with the frequencies that the fit did not see greyed out.
+        places, values = np.array(ax.lines[-1].get_data())
+        edges = np.linspace(max(0, fitted.min() - np.ptp(fitted) / 2), fitted.max(), 200)
+        edges = np.append(edges, min(fitted.max() + np.ptp(fitted) / 2, 0.5 / (data.step or 1)))
+        unseen = np.diff(
+            np.searchsorted(np.sort(fitted), edges + [[-1], [1]] * _gap(fitted)), axis=0
+        )
+        grey: dict[str, Any] = {"color": GUIDE, "alpha": BAND_ALPHA, "lw": 0, "label": "not fitted"}
+        shade = (unseen[0] == 0) | (edges >= fitted.max())
+        ax.fill_between(edges, 0, 1, where=shade, transform=ax.get_xaxis_transform(), **grey)
+        if (near := values[(places >= edges[0]) & (places <= edges[-1])]).size > 4:
+            ax.set(xscale="linear" if edges[0] else "log", xlim=(edges[0] or None, edges[-1]))
+            ax.set_ylim(near.min() / 3, near.max() * 3)
+        legend_above(ax)
+    return ax
+
+
+def plot_autocorrelation(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
+    """Of the position, over a few correlation times, or a few periods if it can oscillate."""
+    data, fit = specimen.data, specimen.fit
+    reach = stats.correlation_time(data) / fit.design.step * (5 if fit.model.order == 1 else 25)
+    reach = int(max(12, min(reach, np.diff(data.starts).max() / 3)))
+    every, chosen = -(-reach // _MOST_LAGS), np.arange(data.n_tracks)
+
+    def correlogram(tracks: Tracks) -> Any:
+        thinned = shortened(tracks, chosen, data.n_points, every) if every > 1 else tracks
+        return stats.correlogram(thinned, reach // every)
+
+    ax = _against_model(specimen, correlogram, "lags", ax)
+    ax.set(xlabel=label("lag", data, time=1), ylabel="autocorrelation of position")
+    return ax
+
+
+def plot_velocity_autocorrelation(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
+    data, lags = specimen.data, 12 if specimen.fit.model.order == 1 else 60
+    lags = min(lags, max(4, int(np.quantile(np.diff(data.starts), 0.99)) // 2))
+    ax = _against_model(specimen, lambda t: stats.velocity_autocorrelation(t, lags), "lags", ax)
+    ax.set_xlabel(label("lag", data, time=1))
+    ax.set_ylabel(label("velocity autocorrelation", data, 2, -2))
+    return ax
+
+
+def plot_steps(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
+    """From each reading to the next, on all axes. The logarithmic scale shows the tails."""
+
+    def steps(tracks: Tracks) -> Floats:
+        return np.delete(np.diff(tracks.positions), tracks.starts[1:-1] - 1, axis=1)
+
+    ax, data = _histograms(specimen, steps, ax, logarithmic=True), specimen.data
+    ax.set_xlabel(label(of_logarithm(data, "step"), data, 1))
+    return ax
+
+
+def plot_positions(
+    specimen: Specimen, axis: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    data, row = specimen.data, row_of(specimen.data.axes, axis)
+    ax = _histograms(specimen, lambda tracks: specimen.positions(tracks)[row], ax)
+    name = symbol(data, data.axes[row]) + " from the track's mean" * specimen.has_own_centres
+    ax.set_xlabel(label(name, data, 1))
+    return ax
+
+
+def _gap(frequencies: Floats) -> Floats:
+    """Wide enough to reach from anywhere within the band to a fitted frequency."""
+    return np.array(np.quantile(np.diff(np.unique(frequencies)), 0.9))
+
+
+def _histograms(
+    specimen: Specimen,
+    values_of: Callable[[Tracks], Floats],
+    ax: "Axes | None",
+    logarithmic: bool = False,
+) -> "Axes":
+    values = values_of(specimen.data)
+    if not (values := values[np.isfinite(values)]).size:
+        raise InputError("No two readings in a row are complete, so there are no steps to draw.")
+    apart = abs(values - np.median(values))
+    reach = _FARTHEST_STEP * np.quantile(apart, 0.8) or apart.max() or 1.0
+    # Rounding restores the ties between rounded readings that subtraction has broken.
+    edges = histogram_edges(np.round(values[apart <= reach] / reach, 7) * reach, _MOST_BINS)
+    counts = [
+        np.histogram(values_of(tracks), len(edges) - 1, (edges[0], edges[-1]))[0]
+        for tracks in (specimen.data, *specimen.replicas)
+    ]
+    one = 1 / (len(values) * (edges[1] - edges[0]))
+    ax = _draw(ax, (edges[1:] + edges[:-1]) / 2, np.array(counts) * one, logarithmic)
+    ax.set(ylabel=label("density", specimen.data, -1), ylim=(one / 2 if logarithmic else 0, None))
+    return ax
+
+
+def _against_model(
+    specimen: Specimen,
+    statistic: Callable[[Tracks], Any],
+    across: str,
+    ax: "Axes | None",
+    positive: bool = False,
+) -> "Axes":
+    results = [statistic(tracks) for tracks in (specimen.data, *specimen.replicas)]
+    curves = np.array([each.values for each in results])
+    known = np.isfinite(curves).all(axis=0)
+    ax = _draw(ax, getattr(results[0], across)[known], curves[:, known], positive)
+    if not positive:
+        ax.axhline(0, color=GUIDE, lw=0.6, zorder=0)
+    return ax
+
+
+def _draw(ax: "Axes | None", x: Floats, curves: Floats, logarithmic: bool) -> "Axes":
+    """The first curve is the data's."""
+    seen = curves[0] > 0 if logarithmic else np.isfinite(curves[0])
+    if not seen.any():
+        raise InputError("The tracks are too short for this plot; choose another.")
+    ax, copies = default_axes(ax), curves[1:]
+    if len(copies):
+        ends = copies.min(axis=0), copies.max(axis=0)
+        ax.fill_between(x, *ends, color=MODEL, alpha=BAND_ALPHA, lw=0)
+        ax.plot(x, np.median(copies, axis=0), color=MODEL, lw=1.2, label="model", zorder=3)
+    size = 4 if len(x) < 80 else 2.5
+    ax.plot(x[seen], curves[0, seen], "o", color=DATA, ms=size, mew=0, label="data")
+    if logarithmic:
+        ax.set_yscale("log")
+    legend_above(ax)
+    return ax
