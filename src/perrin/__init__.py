@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from perrin.errors import InputError as InputError
     from perrin.errors import PerrinWarning as PerrinWarning
     from perrin.inference import independent_steps as independent_steps
+    from perrin.inference.cohorts.populations import Populations as Populations
+    from perrin.inference.cohorts.splitting import populations as populations
     from perrin.inference.comparison import Comparison as Comparison
     from perrin.inference.comparison import compare as compare
     from perrin.inference.evaluation import log_likelihood as log_likelihood
@@ -31,6 +33,8 @@ _HOMES = {
     "Fit": "inference.result",
     "compare": "inference.comparison",
     "Comparison": "inference.comparison",
+    "populations": "inference.cohorts.splitting",
+    "Populations": "inference.cohorts.populations",
     "learn": "inference.learning",
     "load": "inference.loading",
     "log_likelihood": "inference.evaluation",

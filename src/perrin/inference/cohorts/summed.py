@@ -1,0 +1,67 @@
+"""A pooled likelihood whose pieces are scored on workers, and added up as in one process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from perrin.arrays import Floats, Ints
+from perrin.engine.likelihood import END, WARM, Likelihood
+from perrin.engine.schedule import Readings
+from perrin.engine.scoring import Totals
+from perrin.inference.cohorts.workers import resident, results
+
+_SHARD_POINTS, _MOST_SHARDS = 1 << 17, 128
+
+
+@dataclass(frozen=True, eq=False)
+class Summed(Likelihood):
+    executor: Any = None
+    shards: Sequence[Any] = ()
+    shared_out: Ints | None = None
+    """The pieces that the shards hold. Any other cut, such as a pilot, is scored here."""
+
+    @classmethod
+    def over(cls, whole: Likelihood, executor: Any) -> Likelihood:
+        if whole.system.is_spectral:
+            return whole
+        spans = whole.pieces.reshape(whole.n_series, -1, 4)
+        count = min(spans.shape[1], _MOST_SHARDS, 2 + whole.n_points // _SHARD_POINTS)
+        shards = [_shard(whole, run) for run in np.array_split(spans, count, axis=1)]
+        kept = resident(shards, executor)
+        return cls(**vars(whole), executor=executor, shards=kept, shared_out=whole.pieces)
+
+    def _run(
+        self, slots: Floats, sets: Ints | None, gram: bool, trace: Floats
+    ) -> tuple[Totals, Floats]:
+        if self.pieces is not self.shared_out or trace.size:
+            return super()._run(slots, sets, gram, trace)
+        parts = list(results(partial(_totals, slots, gram, trace), self.shards, self.executor))
+
+        def joined(arrays: Sequence[Floats]) -> Floats:
+            if not arrays[0].size:
+                return arrays[0]
+            shape = arrays[0].shape[1:]
+            runs = [each.reshape(len(slots) * self.n_series, -1, *shape) for each in arrays]
+            return np.concatenate(runs, axis=1).reshape(-1, *shape)
+
+        return Totals._make(map(joined, zip(*parts, strict=True))), trace
+
+
+def _totals(slots: Floats, gram: bool, trace: Floats, shard: Likelihood) -> Totals:
+    # Arrays arrive read-only, for which numba would compile the kernel again.
+    shard = replace(shard, pieces=shard.pieces.copy())
+    return shard._run(slots.copy(), None, gram, trace.copy())[0]
+
+
+def _shard(whole: Likelihood, spans: Ints) -> Likelihood:
+    """Only the readings that these (series, spans, 4) pieces need."""
+    first, last = spans[0, 0, WARM], spans[0, -1, END]
+    *columns, starts = whole.readings
+    low, high = np.searchsorted(starts, [first, last], side="right")
+    arrays = [*(np.ascontiguousarray(each[..., first:last]) for each in columns)]
+    readings = Readings(*arrays, starts[low - 1 : high + 1] - first)
+    pieces = (spans - first * (np.arange(4) >= WARM)).reshape(1, -1, 4)
+    return replace(whole, readings=readings, pieces=pieces)

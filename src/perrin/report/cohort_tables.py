@@ -1,0 +1,45 @@
+"""Populations, conditions and per-track fits as text."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from perrin.data.tracks import counted
+from perrin.report.digits import aligned
+from perrin.report.fit_table import estimate_cells
+
+if TYPE_CHECKING:
+    from perrin.inference.cohorts.populations import Populations
+    from perrin.model.equation import Model
+
+_WIDTH = 100
+
+
+def population_rows(found: "Populations") -> list[tuple[str, ...]]:
+    """What all populations share stands once, at the end."""
+    first, rows = found.estimates[0], [("population", "parameter", "estimate", "95% interval")]
+    shared = [n for n in first if found.k > 1 and all(e[n] == first[n] for e in found.estimates)]
+    for i, own in enumerate(found.estimates):
+        rows.append((str(i + 1), "share of tracks", *estimate_cells(found.shares[i])))
+        rows.append(("", "share of steps", f"{found.step_weights[i]:.3f}", ""))
+        rows += [("", name, *estimate_cells(own[name])) for name in own if name not in shared]
+    rows += [("all" * (name == shared[0]), name, *estimate_cells(first[name])) for name in shared]
+    return list(rows)
+
+
+def populations_text(found: "Populations", *, warnings: bool = True) -> str:
+    tracks, state = found.tracks, "converged" if found.converged else "NOT CONVERGED"
+    summary = (
+        f"{counted(found.k, 'population')} in {counted(tracks.n_tracks, 'track')}, "
+        f"{counted(tracks.n_points, 'reading')}; log-likelihood {found.log_likelihood:.2f}; {state}"
+    )
+    remarks = [found.verdict, *(f"Warning: {text}" for text in found.warnings if warnings)]
+    return _page(found.model, summary, [population_rows(found)], remarks)
+
+
+def _page(
+    model: "Model", summary: str, tables: Iterable[Sequence[Sequence[str]]], remarks: Iterable[str]
+) -> str:
+    name = "" if model.name == model.equation else f"{model.name}: "
+    prose = "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in remarks)
+    return "\n\n".join([f"{name}{model.equation}\n{summary}", *map(aligned, tables), prose]).strip()
