@@ -1,7 +1,6 @@
 """`perrin mixture`: clusters among the rows of a table."""
 
 import warnings
-from itertools import combinations
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +30,7 @@ def mixture(
         Path | None, typer.Option(metavar="FILE", help="Write each row's component as CSV.")
     ] = None,
     plot: PlotFile = None,
+    report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Write a report.")] = None,
     as_json: AsJson = False,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
     missing: Annotated[str | None, typer.Option(help="Further marks of a missing value.")] = None,
@@ -44,7 +44,9 @@ def mixture(
     from perrin.data.read import read_columns
     from perrin.data.tracks import counted
     from perrin.report.axes import panels, save_figure
-    from perrin.saving import saving
+    from perrin.report.mixture_page import write_mixture_report
+    from perrin.report.mixture_plots import views_of
+    from perrin.saving import check_output, saving
     from perrin.stats.mixture import GaussianMixture
 
     names = [
@@ -52,6 +54,8 @@ def mixture(
     ]
     if weights and not names:
         raise InputError("--weights needs --columns; name the columns to fit.")
+    if report:
+        check_output(report, [file])
     reading = {"decimal": decimal, "missing": missing, "sheet": sheet, "encoding": encoding}
     whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None, **reading))
     for name, column in whole.items():
@@ -75,11 +79,14 @@ def mixture(
         with saving(labels, [file]) as draft:
             pd.concat([whole, shares], axis=1).to_csv(draft, index=False)
     if plot:
-        pairs = [*combinations(range(min(table.shape[1], 4)), min(table.shape[1], 2))]
+        pairs = views_of(table.shape[1])
         figure, axes = panels(len(pairs))
         for pair, ax in zip(pairs, axes, strict=True):
             model.plot(table, columns=pair, sample_weight=counts, ax=ax)
         save_figure(figure, plot, [file])
+    if report:
+        write_mixture_report(model, table, report, counts, [file])
+        print_remarks([f"Wrote {report}."])
     log_likelihood = model.lower_bound_ * (len(table) if counts is None else np.sum(counts))
     bic, k = model.bic(table, counts), model.n_components_
     if not as_json:

@@ -250,7 +250,7 @@ class Fit(Fitted):
         def predict(drawn: dict[str, float], generator: np.random.Generator) -> Tracks:
             return simulate_like(self, {**self.params, **drawn}, None, None, None, None, generator)
 
-        return self.log_posterior.sample(draws, chains, predict, rng)
+        return replace(self.log_posterior.sample(draws, chains, predict, rng), units=self.units)
 
     def marginal(self, shape: float = 0.0, rate: float = 0.0) -> "MarginalPosterior":
         """For the parabolic scheme: the noise precision, with a Gamma prior, integrated out."""

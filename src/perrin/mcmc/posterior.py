@@ -1,8 +1,9 @@
 """Draws from a posterior, with their summary and a verdict on whether to trust them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -43,6 +44,7 @@ class Posterior:
     predict: Predict | None = None
     doubt: str | None = None
     """What the sampler holds against convergence, beyond what the draws themselves show."""
+    units: Mapping[str, str | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         draws = {name: np.asarray(values, float).view() for name, values in self.draws.items()}
@@ -147,6 +149,12 @@ class Posterior:
         from perrin.report.posterior_plots import plot_posterior
 
         return plot_posterior(self, kind, *names, ax=ax)
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write one HTML file that opens offline."""
+        from perrin.report.html import write_report
+
+        write_report(self, path)
 
     def __repr__(self) -> str:
         return self.summary()

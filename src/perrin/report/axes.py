@@ -1,5 +1,6 @@
 """The axes and colours that all plots share."""
 
+import math
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -10,12 +11,15 @@ from perrin.saving import saving
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DATA, MODEL, GUIDE = PALETTE[0], PALETTE[1], "#808080"
 BAND_ALPHA = 0.2
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def colour(index: int) -> str:
@@ -55,6 +59,12 @@ def save_figure(
         figure.savefig(draft, dpi=150)
 
 
+def legend_above(ax: "Axes") -> None:
+    """Outside the axes, where it can hide no data."""
+    spacing = {"borderaxespad": 0, "columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.5}
+    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, **spacing)
+
+
 def literal(text: object) -> str:
     """Text that matplotlib shows as it stands, and that is safe in SVG."""
     return "".join(c if c.isprintable() else " " for c in str(text)).replace("$", r"\$")
@@ -62,3 +72,29 @@ def literal(text: object) -> str:
 
 def with_unit(name: str, unit: str | None) -> str:
     return f"{name} ({unit})" if unit else name
+
+
+def log_ticks(ax: "Axes") -> None:
+    """Short labels for finished logarithmic axes, whose own collide when they span little."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log":
+            _label_decades(axis)
+
+
+def _label_decades(axis: "Axis") -> None:
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+    low, high = axis.get_view_interval()
+    decades = abs(math.log10(high / low))
+    locator = LogLocator(subs=(1,) if decades > 2.2 else (1, 2, 5) if decades < 1.6 else (1, 3))
+    axis.set_major_locator(locator if decades > 0.7 else MaxNLocator(4))
+    axis.set_minor_formatter(NullFormatter())
+
+    def text(value: float, _: object) -> str:
+        if decades < 4 and 1e-3 <= value < 1e4:
+            return f"{value:g}"
+        mantissa, power = f"{value:e}".split("e")
+        times = f"{float(mantissa):g}\u00d7" * (float(mantissa) != 1)
+        return f"{times}10{str(int(power)).translate(_RAISED)}"
+
+    axis.set_major_formatter(text)

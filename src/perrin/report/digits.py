@@ -15,6 +15,14 @@ def rounded(value: float, error: float = math.nan) -> str:
     return f"{value:.{min(max(magnitude - place, 0), 16)}e}"
 
 
+def plus_minus(value: float, error: float, precision: float | None = None) -> str:
+    """With one power of ten for both. `precision` sets the value's digits, if not the error."""
+    shown, spread = rounded(value, precision or error), rounded(error, error)
+    if (power := shown.partition("e")[2]) and 0 < (scaled := error / float(f"1e{power}")) < 1e3:
+        spread = f"{rounded(scaled, scaled)}e{power}" if scaled >= 1e-4 else spread
+    return f"{shown} ± {spread}"
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """Rows of cells as left-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # A fortieth draw falls outside the range of the other 39 one time in twenty.
 COPIES = 39
-_MOST_NUMBERS, _PATH_READINGS = 1 << 17, 200
+_MOST_NUMBERS, _PATH_READINGS = 1 << 17, 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,9 @@ class Specimen:
 
     @cached_property
     def data(self) -> Tracks:
-        return excerpt(self.fit.tracks, _MOST_NUMBERS // self.fit.tracks.dims)
+        # Within a band only a spectrum is drawn, and a narrow peak needs a long stretch.
+        most = _MOST_NUMBERS * (1 if self.fit.frequencies is None else 4)
+        return excerpt(self.fit.tracks, most // self.fit.tracks.dims)
 
     @cached_property
     def replicas(self) -> list[Tracks]:

@@ -1,17 +1,16 @@
 """What the report of a fit says and shows."""
 
-import json
 from collections.abc import Mapping
 from functools import partial
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from perrin.data.tracks import counted
+from perrin.model.symbols import TIME
 from perrin.report.excerpts import COPIES, Specimen
 from perrin.report.fit_plots import KINDS, plot_profile
-from perrin.report.fit_table import estimate_rows, ranking_rows
+from perrin.report.fit_table import estimate_rows, estimate_text, ranking_rows
 from perrin.report.force_plots import felt_states
-from perrin.report.page import Page, Panel, Section
+from perrin.report.page import Page, Panel, Section, record_of, source_of
 from perrin.report.path_plots import MOST_TRACKS, plot_forecast
 
 if TYPE_CHECKING:
@@ -32,7 +31,6 @@ _CAPTIONS = {
     "velocity_autocorrelation": ("Velocity autocorrelation", "From single steps."),
     "steps": ("Step histogram", "From each reading to the next, all axes pooled."),
     "positions": ("Position histogram", "Where the motion spends its time."),
-    "force": ("Force", "The dt term of the equation."),
     "potential": ("Potential", "Minus the integral of the force."),
     "noise": ("Noise", "Half the square of the dB term."),
     "residuals": ("Distribution", "Ends that bend away mean tails that the model lacks."),
@@ -48,8 +46,6 @@ def fit_page(
     derived = fit.quantities if quantities is None else quantities
     tables = [estimate_rows("parameter", fit.estimates), estimate_rows("derived", derived)]
     files = provenance["input"]["files"]
-    names = [PurePath(file).name for file in files]
-    source = ", ".join(names if len(names) <= 3 else [names[0], f"and {len(names) - 1} more"])
     ranking = "Probabilities assume that one of these models is right, and equal odds beforehand."
     sections = [
         Section("Parameters", tables=tables),
@@ -60,24 +56,19 @@ def fit_page(
         _residuals(specimen),
         _profiles(fit),
     ]
-    record = {
-        "Equation": model.equation,
-        "Options": json.dumps(provenance["options"], ensure_ascii=False),
-        "Seed": str(seed),
-        "Files": ", ".join(names),
-        "SHA-256 of the readings": provenance["input"]["sha256"],
-    }
+    record = record_of(provenance["options"], **provenance["input"])
+    name = "A Langevin equation" if model.name == model.equation else f"The {model.name} model"
     return Page(
-        title=(f"The {model.name} model" if model.name != model.equation else "A Langevin equation")
-        + f" fitted to {source or 'the data'}",
+        title=f"{name} fitted to {source_of(files)}",
         subtitle=str(fit.tracks),
         verdict=_verdict(fit),
+        converged=fit.converged,
         sections=sections + more,
         methods=_methods(fit),
         equation=model.equation,
         warnings=fit.warnings,
         notes=[note for note in fit.notes if not fit.comparison or note != fit.comparison.verdict],
-        record=record,
+        record={"Equation": model.equation, "Seed": str(seed), **record},
         inputs=files,
     )
 
@@ -101,7 +92,7 @@ def _verdict(fit: "Fit") -> str:
         return "The fit did not converge, so none of these numbers can be trusted."
     loose = [name for name in _undetermined(fit) if name in fit.model.parameters]
     found = f"leaves {', '.join(loose)} undetermined" if loose else "determines the equation"
-    checks = "passes every check"
+    checks = "raises no warning"
     if fit.warnings:
         checks = f"comes with {counted(len(fit.warnings), 'warning')}"
     sentence = f"The fit converged, {found} and {checks}."
@@ -136,9 +127,9 @@ def _against_model(specimen: Specimen) -> Section:
     kinds += ["velocity_autocorrelation"] * (not is_confined or fit.model.order == 2)
     kinds += ["steps", *["positions"] * is_confined]
     text = (
-        f"The model's line is the median, and its band the range, of {COPIES} experiments simulated "
-        "from the fit at the data's own times. If the model is right, about 95% of points lie "
-        "within the band, and neighbours stray together."
+        f"The model's line is the median, and its band the range, of {COPIES} experiments "
+        "simulated from the fit at the data's own times. If the model is right, about 95% of "
+        "points lie within the band, though neighbours stray together."
     )
     if not specimen.replicas:
         text = (
@@ -154,13 +145,14 @@ def _against_model(specimen: Specimen) -> Section:
 def _forces(specimen: Specimen) -> Section:
     model = specimen.fit.model
     states = felt_states(model, model.drift)
-    panels = [_panel(specimen, "force", state) for state in states]
-    if model.axes == ("x",) and "x" in states:
-        panels.append(_panel(specimen, "potential"))
-    panels += [_panel(specimen, "noise", state) for state in felt_states(model, model.noise)[:3]]
-    held = ["other positions are held at their medians"] * (len(model.axes) > 1 or model.order == 2)
-    held += ["other velocities at 0"] * (model.order == 2) + ["the time is 0"] * model.is_driven
-    text = "Over the range that the data visit" + "".join(f"; {each}" for each in held) + "."
+    states += ["t"] * any(TIME in force.free_symbols for force in model.drift)
+    caption = "The dt term of the equation."
+    panels = [_panel(specimen, "force", s, words=(f"Force against {s}", caption)) for s in states]
+    panels += [_panel(specimen, "potential")] * (model.axes == ("x",) and "x" in states)
+    panels += [_panel(specimen, "noise", state) for state in felt_states(model, model.noise)]
+    text = "Over the range that the data visit."
+    if len(states) > 1 or len(model.axes) > 1:
+        text += " Whatever is not varied is held: a position at its mean, a velocity or t at 0."
     return Section("Force and potential", text, panels=panels)
 
 
@@ -181,7 +173,7 @@ def _profiles(fit: "Fit") -> Section:
         plot_profile(fit.profile(name, 21), ax=ax)
 
     panels = [
-        Panel(name, f"{fit.estimates[name].reason or 'Not determined'}.", partial(draw, name))
+        Panel(f"Profile of {name}", f"{estimate_text(fit.estimates[name])}.", partial(draw, name))
         for name in _undetermined(fit)[:_MOST_PROFILES]
     ]
     text = "The likelihood against each such parameter, with all the others at their best."

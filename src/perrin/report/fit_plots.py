@@ -8,7 +8,15 @@ import numpy as np
 
 from perrin.errors import InputError
 from perrin.report import force_plots, path_plots, replica_plots, residual_plots
-from perrin.report.axes import BAND_ALPHA, GUIDE, MODEL, default_axes, literal, with_unit
+from perrin.report.axes import (
+    BAND_ALPHA,
+    GUIDE,
+    MODEL,
+    default_axes,
+    legend_above,
+    literal,
+    with_unit,
+)
 from perrin.report.excerpts import Specimen
 
 if TYPE_CHECKING:
@@ -29,7 +37,7 @@ def plot_profile(profile: "Profile", *, ax: "Axes | None" = None) -> "Axes":
     ax.set_xscale("log" if profile.is_logarithmic else "linear")
     unit = "a.u." if profile.unit is None else profile.unit
     ax.set(xlabel=literal(with_unit(profile.name, unit)), ylabel="log-likelihood from its peak")
-    path_plots.legend_above(ax)
+    legend_above(ax)
     return ax
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perrin.data.tracks import counted
-from perrin.report.digits import aligned, rounded
+from perrin.report.digits import aligned, plus_minus, rounded
 
 if TYPE_CHECKING:
     from perrin.inference.fitted import Fitted
@@ -28,8 +28,8 @@ def estimate_cells(estimate: "Estimate") -> tuple[str, str]:
         limit = "?" if estimate.limit == "any" else estimate.limit + unit
         return limit, ": ".join(filter(None, ["not determined", estimate.reason]))
     error = min(estimate.stderr, (estimate.high - estimate.low) / 2)
-    value, low, high = (rounded(x, error) for x in (estimate.value, estimate.low, estimate.high))
-    return f"{value} ± {rounded(estimate.stderr, estimate.stderr)}{unit}", f"{low} to {high}"
+    low, high = (rounded(x, error) for x in (estimate.low, estimate.high))
+    return plus_minus(estimate.value, estimate.stderr, error) + unit, f"{low} to {high}"
 
 
 def estimate_text(estimate: "Estimate") -> str:
@@ -87,7 +87,9 @@ def fit_html(fit: "Fitted") -> str:
     notes = [f"<p>{escape(text)}</p>" for text in fit.notes]
     warnings = [f"<p><b>Warning:</b> {escape(text)}</p>" for text in fit.warnings]
     parts = [*map(table, [*tables, ranking_rows(fit)]), *notes, *warnings]
-    return f"<div><p><code>{equation}</code><br>{data}</p>{''.join(parts)}</div>"
+    # The classes keep a notebook from reading dollar signs as mathematics.
+    head = f'<div class="tex2jax_ignore mathjax_ignore"><p><code>{equation}</code><br>{data}</p>'
+    return f"{head}{''.join(parts)}</div>"
 
 
 def plan_text(plan: "Plan") -> str:

@@ -10,10 +10,9 @@ from perrin.arrays import Floats
 from perrin.errors import InputError
 from perrin.model.equation import Model
 from perrin.model.symbols import Expr
-from perrin.report.axes import BAND_ALPHA, GUIDE, MODEL, default_axes
-from perrin.report.excerpts import Specimen
-from perrin.report.labels import label, symbol
-from perrin.report.path_plots import legend_above
+from perrin.report.axes import BAND_ALPHA, GUIDE, MODEL, default_axes, legend_above
+from perrin.report.excerpts import Specimen, excerpt
+from perrin.report.labels import label, of_logarithm, symbol
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from perrin.inference.result import Fit
 
 _POINTS, _SIGMAS, _NUDGE = 201, 1.959964, 1e-3
+_MOST_SMOOTHED = 5000
 
 
 def felt_states(model: Model, terms: Iterable[Expr]) -> list[str]:
@@ -31,7 +31,7 @@ def felt_states(model: Model, terms: Iterable[Expr]) -> list[str]:
 
 
 def plot_force(specimen: Specimen, state: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """Against one position or velocity, with the other positions at their medians and t = 0."""
+    """Against a position, a velocity or t. Other positions are at their means, the rest at 0."""
     cut = _Cut(specimen, state, specimen.fit.model.drift)
     ax = cut.draw(lambda fit: cut.along(fit.force), ax)
     ax.axhline(0, color=GUIDE, lw=0.6, zorder=0)
@@ -45,7 +45,7 @@ def plot_potential(
 ) -> "Axes":
     """Minus the integral of the force, from the place where it is lowest."""
     cut = _Cut(specimen, state or specimen.data.axes[0], ())
-    if cut.is_velocity:
+    if not cut.is_position:
         raise InputError(f"A potential belongs to a position, not to {state}; plot 'force'.")
 
     def potential(fit: "Fit") -> Floats:
@@ -69,36 +69,39 @@ def plot_noise(specimen: Specimen, state: str | None = None, *, ax: "Axes | None
 
 
 class _Cut:
-    """A line through the space of states."""
+    """A line through the space of states and time."""
 
     def __init__(self, specimen: Specimen, state: str | None, terms: tuple[Expr, ...]) -> None:
-        self.fit, data = specimen.fit, specimen.data
-        model, names = self.fit.model, [each.name for each in self.fit.model.states]
+        self.fit, data, model = specimen.fit, specimen.data, specimen.fit.model
         self.is_coupled = len(model.axes) > 1
+        # A lone equation calls every axis of the data x.
+        names = {each.name: each.name for each in model.states}
         if not self.is_coupled:
-            names = [*data.axes, *(f"v{axis}" for axis in data.axes if model.order == 2)]
-        felt = felt_states(model, terms) if terms else []
-        state = state or (felt[0] if felt else names[0])
-        if not self.is_coupled and state in ("x", "v", "vx") and state not in names:
+            names = {name[:-1] + axis: name for name in names for axis in data.axes}
+        state = state or next(iter(felt_states(model, terms) if terms else []), "x")
+        if state not in names and state in ("x", "v", "vx"):
             state = state.removesuffix("x") + data.axes[0]
-        if state not in names:
-            raise InputError(f"The equation has no state {state!r}; use {', '.join(names)}.")
-        self.axis, self.is_velocity = state[-1], state.startswith("v")
-        self.row, positions = data.axes.index(self.axis), specimen.positions(data)
+        if state not in (*names, "t"):
+            raise InputError(f"The equation has no state {state!r}; use {', '.join(names)} or t.")
+        self.axis = data.axes[0] if state == "t" else state[-1]
+        self.row, self.is_position = data.axes.index(self.axis), state in data.axes
         self.order = 1 + (f"v{self.axis}" in names)
-        visited = positions[self.row]
-        if self.is_velocity:
-            gaps = np.diff(data.times)
-            gaps[data.starts[1:-1] - 1] = np.nan
-            visited = np.diff(visited) / np.where(gaps > 0, gaps, np.nan)
-        self.grid = np.linspace(*np.nanquantile(visited, [0.001, 0.999]), _POINTS)
-        own = model.axes if self.is_coupled else ["x"]
-        medians = np.nanmedian(positions if self.is_coupled else positions[[self.row]], axis=1)
-        varied = state if self.is_coupled else "v" if self.is_velocity else "x"
-        self.state = dict(zip(own, medians, strict=True)) | {varied: self.grid}
-        name = symbol(data, self.axis) + " from the centre" * specimen.has_own_centres
-        name = f"velocity along {self.axis}" if self.is_velocity else name
-        self.label = label(name, data, 1, -self.is_velocity)
+
+        positions = specimen.positions(data)
+        if self.is_position:
+            name = symbol(data, state) + " from the centre" * specimen.has_own_centres
+            visited, self.label = positions[self.row], label(name, data, 1)
+        elif state == "t":
+            visited, self.label = specimen.path.tracks.times, label("t", data, time=1)
+        else:
+            velocity = self.fit.smooth(tracks=excerpt(data, _MOST_SMOOTHED)).velocity
+            assert velocity is not None
+            visited = velocity.mean[sum(f"v{axis}" in names for axis in data.axes[: self.row])]
+            self.label = label(of_logarithm(data, state), data, 1, -1)
+        low, high = np.nanquantile(visited, [0.001, 0.999])
+        self.grid = np.linspace(low, high, _POINTS)
+        means = np.nanmean(positions if self.is_coupled else positions[[self.row]], axis=1)
+        self.state = dict(zip(model.axes, means, strict=True)) | {names.get(state, "t"): self.grid}
 
     def along(self, term: Callable[..., Any]) -> Floats:
         with np.errstate(all="ignore"):

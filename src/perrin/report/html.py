@@ -36,12 +36,26 @@ def write_report(
     posterior: "Posterior | None" = None,
     forecast: "Forecast | None" = None,
 ) -> None:
-    """The report of a fit. `seed` seeds the simulations in its plots, and is recorded."""
-    from perrin.report.fit_page import fit_page, forecast_section
+    """Of a fit, populations or a posterior. The keywords add to a fit's report.
 
+    `seed` seeds the simulations in the plots, and is recorded.
+    """
+    from perrin.mcmc.posterior import Posterior
+    from perrin.report.posterior_page import posterior_page, posterior_section
+
+    if isinstance(result, Posterior):
+        return write_page(posterior_page(result), path)
+
+    from perrin.inference.cohorts.populations import Populations
+    from perrin.report.fit_page import fit_page, forecast_section
+    from perrin.report.populations_page import populations_page
+
+    if isinstance(result, Populations):
+        return write_page(populations_page(result), path)
     check_output(path, result.provenance["input"]["files"])
-    more = [forecast_section(forecast)] if forecast else []
-    write_page(fit_page(result, quantities, seed or 0, more), path)
+    more = [posterior_section(posterior)] if posterior else []
+    more += [forecast_section(forecast)] if forecast else []
+    return write_page(fit_page(result, quantities, seed or 0, more), path)
 
 
 def write_page(page: Page, path: str | PathLike[str]) -> None:

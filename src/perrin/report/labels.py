@@ -1,5 +1,6 @@
 """Axis labels with their units, and times and positions as the user knows them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def frequency_label(units: Units) -> str:
 
 def as_measured(ax: "Axes", units: Units, axis: str, values: Any) -> Floats:
     """Label the vertical axis, and undo the logarithm if one was taken."""
-    ax.set_ylabel(literal(with_unit(axis, units.length_unit or "a.u.")))
+    unknown = "as measured" if units.logged else "a.u."
+    ax.set_ylabel(literal(with_unit(axis, units.length_unit or unknown)))
     return np.asarray(np.exp(values) if units.logged else values)
 
 
@@ -47,10 +49,9 @@ def on_clock(ax: "Axes", units: Units, times: Floats) -> Any:
     if units.epoch is None:
         ax.set_xlabel(label("time", units, time=1))
         return times
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-    locator = AutoDateLocator(minticks=3, maxticks=7)
-    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    dates: Any = import_module("matplotlib.dates")
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+    ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
     ax.set_xlabel("date")
     elapsed = np.rint(times * factor(units.time_unit, "us")).astype("timedelta64[us]")
-    return np.datetime64(units.epoch, "us") + elapsed
+    return np.array(units.epoch, "datetime64[us]") + elapsed

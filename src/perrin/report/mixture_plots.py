@@ -1,11 +1,12 @@
 """A fitted mixture over its points."""
 
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from perrin.errors import InputError
-from perrin.report.axes import colour, default_axes
+from perrin.report.axes import colour, default_axes, literal
 from perrin.report.stats_plots import draw_histogram
 from perrin.report.stats_text import column_names
 from perrin.stats.gaussians import gaussian_density
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 5000
+
+
+def views_of(n_columns: int) -> list[tuple[int, ...]]:
+    """The only column, or each pair of the first four."""
+    return [*combinations(range(min(n_columns, 4)), min(n_columns, 2))]
 
 
 def plot_mixture(
@@ -45,9 +51,9 @@ def plot_mixture(
         angles = np.append(np.linspace(0, 2 * np.pi, 100), np.nan)
         rings = np.kron([1, 2], [np.cos(angles), np.sin(angles)])
         outlines = [*(means[:, :, None] + np.linalg.cholesky(covariances) @ rings)]
-        ax.set(ylabel=names[shown[1]])
+        ax.set(ylabel=literal(names[shown[1]]))
     for c, outline in enumerate(outlines):
         ax.plot(*outline, color=colour(c), label=f"{c}: {mixture.weights_[c]:.0%}")
-    ax.set(xlabel=names[shown[0]])
+    ax.set(xlabel=literal(names[shown[0]]))
     ax.legend(frameon=False)
     return ax

@@ -2,12 +2,15 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from perrin.report.axes import log_ticks
 
 Table = Sequence[Sequence[str]]
 """The first row is the heading."""
@@ -20,8 +23,7 @@ _STYLE = {
     "legend.fontsize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.formatter.limits": (-3, 5),
-    "axes.formatter.useoffset": True,
+    "axes.formatter.limits": (-3, 4),
     "figure.figsize": (4.2, 3.1),
     # Fixed margins align the plots of a row, and take half the time of a computed layout.
     "figure.subplot.left": 0.19,
@@ -51,6 +53,7 @@ class Page:
     title: str
     subtitle: str
     verdict: str
+    converged: bool
     sections: Sequence[Section]
     methods: str
     equation: str = ""
@@ -58,19 +61,44 @@ class Page:
     notes: Sequence[str] = ()
     record: dict[str, str] = field(default_factory=dict)
     """What it takes to repeat the analysis."""
-    inputs: Iterable[str] = ()
+    inputs: Sequence[str] = ()
+
+
+def source_of(files: Sequence[str]) -> str:
+    """For a title. Folders are left out, since a report is made to be passed on."""
+    more = f" and {len(files) - 1:,} more" * (len(files) > 1)
+    return PurePath(files[0]).name + more if files else "the data"
+
+
+def record_of(options: Mapping[str, Any], files: Sequence[str], sha256: str) -> dict[str, str]:
+    return {
+        "Options": ", ".join(f"{name}={value}" for name, value in options.items()) or "defaults",
+        "Files": ", ".join(PurePath(file).name for file in files),
+        "SHA-256 of the numbers": sha256,
+    }
+
+
+def bic_section(noun: str, bics: Mapping[int, float]) -> Section:
+    rows = [(str(k), f"{bic - min(bics.values()):,.1f}") for k, bic in sorted(bics.items())]
+    table = [(noun, "BIC above the best"), *rows] * (len(rows) > 1)
+    return Section("Model ranking", "By the Bayesian information criterion (BIC).", [table])
 
 
 def image_of(panel: Panel) -> str:
     """A data URL. As an image, an SVG can run nothing, whatever text it holds."""
     from matplotlib import style
     from matplotlib.figure import Figure
+    from matplotlib.ticker import AutoLocator
 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser's fonts draw the text, and they know more scripts than matplotlib's.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure, image = Figure(), BytesIO()
         panel.draw(ax=(ax := figure.add_subplot()))
+        log_ticks(ax)
+        for axis in (ax.xaxis, ax.yaxis):
+            if type(locator := axis.get_major_locator()) is AutoLocator:
+                locator.set_params(nbins=5)
         parts = [(line, np.size(line.get_xdata())) for line in ax.lines]
         dots = [(each, np.size(each.get_offsets()) // 2) for each in ax.collections]
         if sum(size for _, size in [*parts, *dots]) > _MOST_VECTOR_POINTS:

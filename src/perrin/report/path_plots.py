@@ -1,13 +1,14 @@
 """Readings, smoothed paths and forecasts against time."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from perrin.arrays import Floats
+from perrin.arrays import Floats, Ints
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, MODEL, colour, default_axes, literal
+from perrin.report.axes import BAND_ALPHA, DATA, MODEL, colour, default_axes, legend_above, literal
 from perrin.report.excerpts import excerpt, longest, row_of
 from perrin.report.labels import as_measured, label, of_logarithm, on_clock, symbol
 
@@ -22,25 +23,32 @@ _MOST_POINTS, _MOST_IN_PLANE = 2000, 10_000
 
 
 def plot_data(tracks: Tracks, axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """The longest tracks from end to end."""
+    """The longest tracks from end to end: about their medians, if they lie far apart."""
     row, ax = row_of(tracks.axes, axis), default_axes(ax)
-    for index, track in enumerate(longest(tracks, MOST_TRACKS)):
-        own = slice(*tracks.starts[track : track + 2])
-        times, values = _outline(tracks.times[own], tracks.positions[row, own])
-        values = as_measured(ax, tracks, tracks.axes[row], values)
+    spans = [slice(*tracks.starts[track : track + 2]) for track in longest(tracks, MOST_TRACKS)]
+    curves = [_outline(tracks.times[own], tracks.positions[row, own]) for own in spans]
+    curves = [(times, values) for times, values in curves if not np.isnan(values).all()]
+    levels = np.reshape([np.nanquantile(values, [0, 0.5, 1]) for _, values in curves], (-1, 3))
+    is_apart = len(curves) > 1 and np.ptp(levels[:, 1]) > 2 * np.ptp(levels, axis=1).max()
+    is_apart = bool(is_apart and not tracks.logged)
+    name = tracks.axes[row] + " from the track's median" * is_apart
+    for index, (times, values) in enumerate(curves):
+        values = as_measured(ax, tracks, name, values - is_apart * levels[index, 1])
         ax.plot(on_clock(ax, tracks, times), values, color=colour(index), lw=0.6)
     return ax
 
 
-def plot_plane(tracks: Tracks, *, ax: "Axes | None" = None) -> "Axes":
-    """The second axis against the first, for a sample of the tracks."""
+def plot_plane(tracks: Tracks, *, groups: Ints | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The second axis against the first, for a sample of the tracks. `groups` sets the colours."""
     if tracks.dims < 2:
         raise InputError("The data have one axis, so there is no plane to draw; plot 'data'.")
-    shown, ax = excerpt(tracks, _MOST_IN_PLANE), default_axes(ax)
-    for index in range(min(MOST_TRACKS, shown.n_tracks)):
-        alike = shown.select(slice(index, None, MOST_TRACKS))
+    shown = excerpt(replace(tracks, names=np.arange(tracks.n_tracks)), _MOST_IN_PLANE)
+    groups = np.arange(shown.n_tracks) % MOST_TRACKS if groups is None else groups[shown.names]
+    ax = default_axes(ax)
+    for group in np.unique(groups):
+        alike = shown.select(groups == group)
         broken = np.insert(alike.positions[:2], alike.starts[1:-1], np.nan, axis=1)
-        ax.plot(*broken, color=colour(index), lw=0.5)
+        ax.plot(*broken, color=colour(group), lw=0.5)
     across, up = (label(symbol(tracks, axis), tracks, 1) for axis in tracks.axes[:2])
     ax.set(xlabel=across, ylabel=up)
     if not tracks.logged:
@@ -68,7 +76,7 @@ def plot_velocity(path: "Path", axis: str | None = None, *, ax: "Axes | None" = 
         raise InputError("A first-order equation has no velocity; plot 'path'.")
     mean, _, low, high = (part[row, _longest_readings(tracks)] for part in path.velocity)
     _draw_state(ax := default_axes(ax), tracks, np.array([mean, low, high]))
-    ax.set_ylabel(label(of_logarithm(tracks, f"velocity along {tracks.axes[row]}"), tracks, 1, -1))
+    ax.set_ylabel(label(of_logarithm(tracks, f"v{tracks.axes[row]}"), tracks, 1, -1))
     return ax
 
 
@@ -89,12 +97,6 @@ def plot_forecast(
         ax.fill_between(times, *ends[index::2], color=MODEL, label=f"{100 * level:g}%", **style)
     legend_above(ax)
     return ax
-
-
-def legend_above(ax: "Axes") -> None:
-    """Outside the axes, where it can hide no data."""
-    spacing = {"borderaxespad": 0, "columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.5}
-    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, **spacing)
 
 
 def _longest_readings(tracks: Tracks) -> slice:

@@ -10,7 +10,16 @@ from perrin.arrays import Floats
 from perrin.errors import InputError
 from perrin.mcmc.diagnostics import autocovariance
 from perrin.mcmc.posterior import Posterior
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, colour, default_axes
+from perrin.report.axes import (
+    BAND_ALPHA,
+    DATA,
+    GUIDE,
+    MODEL,
+    colour,
+    default_axes,
+    literal,
+    with_unit,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +32,7 @@ def plot_trace(posterior: Posterior, name: str, *, ax: "Axes | None" = None) -> 
     steps = np.arange(0, draws.shape[1], 1 + draws.shape[1] // _MOST_TRACE_POINTS)
     for index, chain in enumerate(draws):
         ax.plot(steps, chain[steps], color=colour(index), linewidth=0.4, alpha=0.7)
-    ax.set(xlabel="draw", ylabel=name)
+    ax.set(xlabel="draw", ylabel=_label(posterior, name))
     return ax
 
 
@@ -39,7 +48,7 @@ def plot_marginal(
         ax.stairs(density, edges, color=DATA, linewidth=0.4)
     label = f"{100 * level:g}% interval"
     ax.plot(posterior.interval(name, level), [0, 0], color=MODEL, linewidth=5, label=label)
-    ax.set(xlabel=name, ylabel="posterior density")
+    ax.set(xlabel=_label(posterior, name), ylabel="posterior density")
     ax.legend(frameon=False)
     return ax
 
@@ -56,7 +65,7 @@ def plot_joint(posterior: Posterior, x: str, y: str, *, ax: "Axes | None" = None
     levels = np.unique(np.quantile(smooth, [0.05, 0.5], weights=counts, method="inverted_cdf"))
     centers = ((edges[1:] + edges[:-1]) / 2 for edges in (columns, rows))
     ax.contour(*centers, smooth.T, levels=levels, colors=MODEL, linewidths=1)
-    ax.set(xlabel=x, ylabel=y)
+    ax.set(xlabel=_label(posterior, x), ylabel=_label(posterior, y))
     return ax
 
 
@@ -67,7 +76,7 @@ def plot_autocorrelation(
     ax.axhline(0, color=GUIDE, linewidth=0.8)
     for index, covariance in enumerate(autocovariance(draws)[:, : max_lag + 1]):
         ax.plot(covariance / (covariance[0] or np.nan), color=colour(index), linewidth=1)
-    ax.set(xlabel="lag (draws)", ylabel=f"autocorrelation of {name}")
+    ax.set(xlabel="lag (draws)", ylabel=f"autocorrelation of {literal(name)}")
     return ax
 
 
@@ -93,6 +102,10 @@ def plot_posterior(
         _KINDS[kind](posterior, *subject, ax=figure.add_subplot(rows, columns, place))
         for place, subject in enumerate(subjects, 1)
     ]
+
+
+def _label(posterior: Posterior, name: str) -> str:
+    return literal(with_unit(name, posterior.units.get(name)))
 
 
 def _window(draws: Floats) -> tuple[float, float]:

@@ -3,10 +3,11 @@
 import math
 
 from perrin.mcmc.posterior import Posterior
+from perrin.report.axes import with_unit
 from perrin.report.digits import aligned, rounded
 
 
-def posterior_table(posterior: Posterior, level: float = 0.95) -> str:
+def posterior_rows(posterior: Posterior, level: float = 0.95) -> list[list[str]]:
     summary = posterior.to_dict(level)
     interval = f"{100 * level:g}% interval"
     rows = [["", "mean", "sd", interval, "MC error", "bulk ESS", "tail ESS", "R-hat"]]
@@ -15,8 +16,18 @@ def posterior_table(posterior: Posterior, level: float = 0.95) -> str:
         spread = (row["high"] - row["low"]) / 4
         mean, sd, low, high = (rounded(row[key], spread) for key in ("mean", "sd", "low", "high"))
         checks = f"{row['mcse']:.2g}", f"{row['ess_bulk']:,.0f}", f"{row['ess_tail']:,.0f}"
-        rows.append([name, mean, sd, f"{low} to {high}", *checks, f"{row['r_hat']:.3f}"])
-    heading = f"{summary['chains']} chains of {summary['draws']:,} draws"
+        title = with_unit(name, posterior.units.get(name))
+        rows.append([title, mean, sd, f"{low} to {high}", *checks, f"{row['r_hat']:.3f}"])
+    return rows
+
+
+def posterior_heading(posterior: Posterior) -> str:
+    heading = "{} chains of {:,} draws".format(*posterior.shape)
     if not math.isnan(posterior.acceptance_rate):
         heading += f", {posterior.acceptance_rate:.0%} of proposals accepted"
-    return "\n".join([heading, aligned(rows), *posterior.notes, posterior.verdict])
+    return heading
+
+
+def posterior_table(posterior: Posterior, level: float = 0.95) -> str:
+    table = aligned(posterior_rows(posterior, level))
+    return "\n".join([posterior_heading(posterior), table, *posterior.notes, posterior.verdict])

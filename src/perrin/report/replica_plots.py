@@ -4,6 +4,7 @@ Gaps, blur, measurement error and short tracks bias both alike, whatever the equ
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +13,9 @@ from perrin import stats
 from perrin.arrays import Floats
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, default_axes
+from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, default_axes, legend_above, log_ticks
 from perrin.report.excerpts import Specimen, row_of, shortened
 from perrin.report.labels import frequency_label, label, of_logarithm, symbol
-from perrin.report.path_plots import legend_above
 from perrin.report.stats_plots import histogram_edges
 
 if TYPE_CHECKING:
@@ -28,29 +28,38 @@ def plot_msd(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
     ax, data = _against_model(specimen, stats.msd, "lags", ax, positive=True), specimen.data
     ax.set(xscale="log", xlabel=label("lag", data, time=1))
     ax.set_ylabel(label(of_logarithm(data, "MSD"), data, 2))
+    log_ticks(ax)
     return ax
 
 
 def plot_spectrum(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
-    ax = _against_model(specimen, stats.power_spectrum, "frequencies", ax, positive=True)
+    """If the fit was within a band: closer in, and with what it did not see greyed out."""
     data, fitted = specimen.data, specimen.fit.frequencies
-    power = label(of_logarithm(data, "power"), data, 2, 1).replace("²·s)", "²/Hz)")
-    ax.set(xscale="log", xlabel=frequency_label(data), ylabel=power)
+    low, high, per_decade = 0.0, np.inf, 40.0
     if fitted is not None:
-        # Closer in, with the frequencies that the fit did not see greyed out.
-        places, values = np.array(ax.lines[-1].get_data())
-        edges = np.linspace(max(0, fitted.min() - np.ptp(fitted) / 2), fitted.max(), 200)
-        edges = np.append(edges, min(fitted.max() + np.ptp(fitted) / 2, 0.5 / (data.step or 1)))
-        unseen = np.diff(
-            np.searchsorted(np.sort(fitted), edges + [[-1], [1]] * _gap(fitted)), axis=0
-        )
-        grey: dict[str, Any] = {"color": GUIDE, "alpha": BAND_ALPHA, "lw": 0, "label": "not fitted"}
-        shade = (unseen[0] == 0) | (edges >= fitted.max())
-        ax.fill_between(edges, 0, 1, where=shade, transform=ax.get_xaxis_transform(), **grey)
-        if (near := values[(places >= edges[0]) & (places <= edges[-1])]).size > 4:
-            ax.set(xscale="linear" if edges[0] else "log", xlim=(edges[0] or None, edges[-1]))
-            ax.set_ylim(near.min() / 3, near.max() * 3)
+        fitted = np.unique(fitted)
+        low, high = fitted[0] - np.ptp(fitted) / 3, fitted[-1] + np.ptp(fitted) / 3
+        per_decade = max(per_decade, 80 / np.log10(fitted[-1] / fitted[0]))
+
+    def spectrum(tracks: Tracks) -> Any:
+        whole = stats.power_spectrum(tracks, per_decade=per_decade)
+        is_shown = (whole.frequencies >= low) & (whole.frequencies <= high)
+        return replace(whole, values=np.where(is_shown, whole.values, np.nan))
+
+    ax = _against_model(specimen, spectrum, "frequencies", ax, positive=True)
+    power = label(of_logarithm(data, "power"), data, 2, 1)
+    power = power.replace("²·s)", "²/Hz)").replace(" (s)", " (1/Hz)")
+    ax.set(xscale="linear" if low > 0 else "log", xlabel=frequency_label(data), ylabel=power)
+    if fitted is not None:
+        view, apart = ax.get_xlim(), np.diff(fitted)
+        breaks = np.flatnonzero(apart > 3 * np.quantile(apart, 0.9))
+        ends = np.clip([0, *fitted[[0, *np.add.outer(breaks, [0, 1]).flat, -1]], np.inf], *view)
+        for index, (left, right) in enumerate(ends.reshape(-1, 2)):
+            name = "" if index else "not fitted"
+            ax.axvspan(left, right, color=GUIDE, alpha=BAND_ALPHA, lw=0, label=name)
+        ax.set_xlim(view)
         legend_above(ax)
+    log_ticks(ax)
     return ax
 
 
@@ -100,11 +109,6 @@ def plot_positions(
     return ax
 
 
-def _gap(frequencies: Floats) -> Floats:
-    """Wide enough to reach from anywhere within the band to a fitted frequency."""
-    return np.array(np.quantile(np.diff(np.unique(frequencies)), 0.9))
-
-
 def _histograms(
     specimen: Specimen,
     values_of: Callable[[Tracks], Floats],
@@ -125,6 +129,7 @@ def _histograms(
     one = 1 / (len(values) * (edges[1] - edges[0]))
     ax = _draw(ax, (edges[1:] + edges[:-1]) / 2, np.array(counts) * one, logarithmic)
     ax.set(ylabel=label("density", specimen.data, -1), ylim=(one / 2 if logarithmic else 0, None))
+    log_ticks(ax)
     return ax
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri
 
 from perrin import stats
+from perrin.arrays import Bools
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, default_axes
+from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, default_axes, legend_above
 from perrin.report.excerpts import Specimen
 from perrin.report.labels import frequency_label, label, on_clock
-from perrin.report.path_plots import legend_above
 from perrin.report.stats_plots import plot_correlogram
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def plot_residuals(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
 def plot_residual_correlation(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
     if specimen.fit.frequencies is not None:
         raise InputError("A fit within a band has no residuals in time; plot 'residual_variance'.")
-    _scored(specimen)
+    if np.add.reduceat(_scored(specimen).all(axis=0), specimen.data.starts[:-1]).max() < 3:
+        raise InputError("The tracks are too short to correlate residuals; it takes three a track.")
     found = stats.correlogram(replace(specimen.data, positions=specimen.residuals), _LAGS)
     # Lag 0 is 1 by definition, and would dwarf the rest.
     found = replace(found, values=np.append(np.nan, found.values[1:]))
@@ -74,7 +75,7 @@ def plot_residual_variance(specimen: Specimen, *, ax: "Axes | None" = None) -> "
     return ax
 
 
-def _scored(specimen: Specimen) -> np.ndarray:
+def _scored(specimen: Specimen) -> Bools:
     if (scored := np.isfinite(specimen.residuals)).sum() < 4:
         raise InputError("There are too few residuals to draw; fit longer tracks.")
     return np.asarray(scored)

@@ -9,7 +9,7 @@ import numpy as np
 from perrin.arrays import Floats
 from perrin.data.units import unit_label
 from perrin.report.axes import with_unit
-from perrin.report.digits import aligned, rounded
+from perrin.report.digits import aligned, plus_minus, rounded
 from perrin.stats.coefficients import KramersMoyal
 from perrin.stats.correlation import Correlogram
 from perrin.stats.gaussians import Gaussian
@@ -62,7 +62,7 @@ def _summary(result: Summary) -> str:
 def _comparison(result: GroupComparison) -> str:
     rows = [["", "n", "mean", "sd", "difference", f"{100 * result.level:g}% interval", "p"]]
     for g in result.groups:
-        moments = _with_error(g.mean, g.mean_stderr), _with_error(g.std, g.std_stderr)
+        moments = plus_minus(g.mean, g.mean_stderr), plus_minus(g.std, g.std_stderr)
         test = [*_banded(g.difference, g.low, g.high), f"{g.p_value:.2g}"]
         rows.append([g.name, f"{g.n:,}", *moments, *([""] * 3 if g is result.groups[0] else test)])
     return aligned(rows)
@@ -97,7 +97,7 @@ def _coefficients(result: KramersMoyal) -> str:
     rows = [[with_unit("x", result.length_unit), *(heading(result, c) for c in COEFFICIENTS)]]
     bands = [getattr(result, name) for name in COEFFICIENTS]
     for i, x in enumerate(result.x):
-        cells = (_with_error(band.values[i], band.high[i] - band.values[i]) for band in bands)
+        cells = (plus_minus(band.values[i], band.high[i] - band.values[i]) for band in bands)
         rows.append([rounded(x, np.ptp(result.x) / len(result.x)), *cells])
     return aligned(rows)
 
@@ -111,22 +111,22 @@ def _gaussian(result: Gaussian) -> str:
 
 
 def mixture_text(mixture: GaussianMixture) -> str:
+    return aligned(mixture_rows(mixture))
+
+
+def mixture_rows(mixture: GaussianMixture) -> list[list[str]]:
     rows = [["component", "weight", *(f"{name}: mean (sd)" for name in column_names(mixture))]]
     stds = np.sqrt(mixture.full_covariances().diagonal(0, 1, 2))
     for c, weight in enumerate(mixture.weights_):
         pairs = zip(mixture.means_[c], stds[c], strict=True)
         cells = (f"{rounded(mean, std / 10)} ({rounded(std, std / 10)})" for mean, std in pairs)
         rows.append([str(c), f"{weight:.3g}", *cells])
-    return aligned(rows)
+    return rows
 
 
 def column_names(mixture: GaussianMixture) -> Sequence[str]:
     numbered = [f"column {i}" for i in range(mixture.n_features_in_)]
     return [*map(str, getattr(mixture, "feature_names_in_", numbered))]
-
-
-def _with_error(value: float, error: float) -> str:
-    return f"{rounded(value, error)} ± {rounded(error, error)}"
 
 
 def _banded(value: float, low: float, high: float) -> tuple[str, str]:

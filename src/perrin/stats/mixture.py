@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, fields
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -129,6 +130,12 @@ class GaussianMixture:
         from perrin.report.mixture_plots import plot_mixture
 
         return plot_mixture(self, X, ax=ax, **options)
+
+    def report(self, X: Any, path: str | PathLike[str], sample_weight: Any = None) -> None:
+        """Write one HTML file that opens offline, with the mixture drawn over these rows."""
+        from perrin.report.mixture_page import write_mixture_report
+
+        write_mixture_report(self, X, path, sample_weight)
 
     def __str__(self) -> str:
         from perrin.report.stats_text import mixture_text

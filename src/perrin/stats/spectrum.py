@@ -19,7 +19,6 @@ from perrin.stats.result import Result
 from perrin.stats.samples import upper_share
 
 _SHORTEST, _LONGEST = 6, 1 << 16
-_POINTS_A_DECADE = 100
 _CYCLES = 6
 _BATCH = 1 << 18
 
@@ -51,8 +50,13 @@ class Spectrum(Result):
         return edges, np.append(0, np.cumsum(np.diff(edges) * self.values))
 
 
-def power_spectrum(data: Any, *, dt: Any = None, t: Any = None, level: float = 0.95) -> Spectrum:
-    """By Welch's method where unbroken stretches allow it, and from pairs of readings otherwise."""
+def power_spectrum(
+    data: Any, *, dt: Any = None, t: Any = None, level: float = 0.95, per_decade: float = 100
+) -> Spectrum:
+    """By Welch's method where unbroken stretches allow it, and from pairs of readings otherwise.
+
+    Welch's frequencies are merged to at most `per_decade`; raise it to see a narrow peak.
+    """
     tracks = as_tracks(data, dt=dt, t=t)
     layout = lay_out(tracks)
     wanted = min(_typical(layout.spans + 1), max(tracks.n_points // 8, 16))
@@ -63,7 +67,7 @@ def power_spectrum(data: Any, *, dt: Any = None, t: Any = None, level: float = 0
         firsts, lengths = _stretches(layout)
         length = min(_typical(lengths), wanted)
     if length >= max(min(wanted / 8, 1024), _SHORTEST):
-        cycles, *estimate = _welch(layout.values, firsts, lengths, length, level)
+        cycles, *estimate = _welch(layout.values, firsts, lengths, length, level, per_decade)
     else:
         cycles, *estimate = _from_pairs(layout, level)
     values, low, high = (each * layout.step for each in estimate)
@@ -88,7 +92,7 @@ def _stretches(layout: Layout) -> tuple[Ints, Ints]:
 
 
 def _welch(
-    values: Floats, firsts: Ints, lengths: Ints, length: int, level: float
+    values: Floats, firsts: Ints, lengths: Ints, length: int, level: float, per_decade: float
 ) -> tuple[Floats, ...]:
     length = fft.prev_fast_len(length, real=True)
     firsts, spare = firsts[lengths >= length], lengths[lengths >= length] - length
@@ -111,7 +115,7 @@ def _welch(
     # Centring a Hann-windowed segment takes a sixth of the power from its first frequency.
     power[:, 0] *= 6 / 5
     harmonics = np.arange(1, power.shape[1] + 1)
-    edges = np.unique((_POINTS_A_DECADE * np.log10(harmonics)).astype(int), return_index=True)[1]
+    edges = np.unique((per_decade * np.log10(harmonics)).astype(int), return_index=True)[1]
     merged = np.diff(edges, append=len(harmonics))
     power = np.add.reduceat(power, edges, axis=1) / merged
     total = power.sum(axis=0)

@@ -36,6 +36,8 @@ class Populations:
     bic: Mapping[int, float]
     """For each number of populations that was tried; lower is better."""
     warnings: tuple[str, ...]
+    provenance: Mapping[str, Any]
+    """The version, the options and the input's hash."""
 
     @classmethod
     def ordered(
@@ -67,6 +69,7 @@ class Populations:
             converged,
             ReadOnly(bic),
             (*unsettled * (not converged), *inherited),
+            pooled.provenance,
         )
 
     @property

@@ -1,0 +1,39 @@
+"""The time and size of a report, once the fit and its intervals are known."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import perrin
+from benchmarks.harness import deadline, show
+from perrin.data.convert import as_tracks
+
+TRAP = {"rate": 1, "D": 1, "error": 0.05}
+
+
+def records(seed):
+    simulate = partial(perrin.simulate, dt=0.1, rng=seed)
+    yield "5,000 points", simulate("trap", TRAP, n=5000), "trap"
+    long = simulate("trap", TRAP, n=10**7)
+    yield "1e7 points", long, "trap"
+    lost = np.random.default_rng(seed).random(long.n_points) < 0.2
+    yield "8e6 points with gaps", as_tracks(long.positions[0, ~lost], t=long.times[~lost]), "trap"
+    many = simulate("diffusion", {"D": 1, "error": 0.1}, n=100, tracks=10**5, dims=2)
+    yield "1e7 points in 1e5 tracks", many, "diffusion"
+    ringing = {"gamma": 1, "omega": 3, "sigma": 1, "error": 0.01}
+    yield "1e7 points of an oscillator", simulate("oscillator", ringing, n=10**7), "oscillator"
+    wells = {"a": 1, "b": 1, "D": 0.3}
+    yield "1e6 points in a double well", simulate("double_well", wells, n=10**6), "double_well"
+
+
+def main(seed=0):
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "report.html")
+        for name, data, model in records(seed):
+            fit = perrin.fit(data, model)
+            fit.to_dict()
+            deadline(f"Report, {name}", partial(fit.report, path), 5)
+            size = path.stat().st_size / 1e6
+            show("Its size", f"{size:.2f} MB", target="3 MB" + " MISSED" * (size > 3))

@@ -1,0 +1,67 @@
+"""What the report of populations says and shows."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perrin.data.tracks import counted
+from perrin.report.axes import colour, legend_above
+from perrin.report.cohort_tables import population_rows
+from perrin.report.page import Page, Panel, Section, bic_section, record_of, source_of
+from perrin.report.path_plots import plot_plane
+from perrin.report.population_plots import plot_populations
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from perrin.inference.cohorts.populations import Populations
+
+
+def populations_page(found: "Populations") -> Page:
+    provenance, populations = found.provenance, counted(found.k, "population")
+    stacked = "Each track is shared out by its membership."
+    panels = [Panel("Step sizes", stacked, partial(plot_populations, found))]
+    if found.k > 1:
+        panels += [
+            Panel("Certainty", "Short tracks are hard to assign.", partial(_certainty, found))
+        ]
+    if found.tracks.dims > 1:
+        plane = partial(plot_plane, found.tracks, groups=found.membership.argmax(axis=1))
+        panels += [Panel("In the plane", "Coloured by the likeliest population.", plane)]
+    record = record_of(provenance["options"], **provenance["input"])
+    return Page(
+        title=f"{populations} in {source_of(provenance['input']['files'])}",
+        subtitle=str(found.tracks),
+        verdict=found.verdict if found.converged else "The search did not converge.",
+        converged=found.converged,
+        sections=[
+            Section("Populations", tables=[population_rows(found)]),
+            bic_section("populations", found.bic),
+            Section("The tracks", panels=panels),
+        ],
+        methods=(
+            f"A mixture of {populations}, each following the equation with its own parameters, was "
+            f"fitted to {found.tracks} with Perrin {provenance['perrin_version']} by maximum "
+            "likelihood. Each track was taken to stay in one population throughout. "
+            f"The log-likelihood is {found.log_likelihood:.2f}."
+        ),
+        equation=found.model.equation,
+        warnings=found.warnings,
+        notes=found.tracks.notes,
+        record={"Equation": found.model.equation, **record},
+        inputs=provenance["input"]["files"],
+    )
+
+
+def _certainty(found: "Populations", *, ax: "Axes") -> None:
+    likeliest, certainty = found.membership.argmax(axis=1), found.membership.max(axis=1)
+    ax.hist(
+        [certainty[likeliest == i].clip(max=1) for i in range(found.k)],
+        np.linspace(1 / found.k, 1, 21).tolist(),
+        stacked=True,
+        color=[colour(i) for i in range(found.k)],
+        label=[f"population {i + 1}" for i in range(found.k)],
+    )
+    ax.set(xlabel="probability of the likeliest population", ylabel="tracks")
+    legend_above(ax)
