@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from perrin.errors import InputError as InputError
     from perrin.errors import PerrinWarning as PerrinWarning
     from perrin.inference import independent_steps as independent_steps
+    from perrin.inference.cohorts.conditions import Conditions as Conditions
+    from perrin.inference.cohorts.conditions import conditions as conditions
+    from perrin.inference.cohorts.drift import remove_drift as remove_drift
+    from perrin.inference.cohorts.each import fit_each as fit_each
     from perrin.inference.cohorts.populations import Populations as Populations
     from perrin.inference.cohorts.splitting import populations as populations
     from perrin.inference.comparison import Comparison as Comparison
@@ -33,6 +37,10 @@ _HOMES = {
     "Fit": "inference.result",
     "compare": "inference.comparison",
     "Comparison": "inference.comparison",
+    "fit_each": "inference.cohorts.each",
+    "conditions": "inference.cohorts.conditions",
+    "Conditions": "inference.cohorts.conditions",
+    "remove_drift": "inference.cohorts.drift",
     "populations": "inference.cohorts.splitting",
     "Populations": "inference.cohorts.populations",
     "learn": "inference.learning",

@@ -10,6 +10,7 @@ import typer
 from perrin.cli.fit import compare, demo, fit, learn
 from perrin.cli.inspect import inspect
 from perrin.cli.mixture import mixture
+from perrin.cli.populations import populations
 from perrin.cli.simulate import plan, simulate
 from perrin.cli.stats import stats
 from perrin.errors import ConvergenceError, InputError
@@ -36,6 +37,7 @@ def overview() -> None:
 
 for command in (demo, fit, compare, learn, simulate, plan):
     app.command()(command)
+app.command()(populations)
 app.command()(inspect)
 app.command()(stats)
 app.command()(mixture)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from perrin.cli.cohorts import Cohort, takes_cohort
 from perrin.cli.modelling import option, takes_fit_options
 from perrin.cli.output import AsJson, print_remarks
 from perrin.cli.presenting import Presentation, presents_fit
@@ -18,11 +19,13 @@ _MODEL_HELP = "A name, such as trap, or an equation."
 
 @takes_files
 @presents_fit
+@takes_cohort
 @takes_fit_options
 def fit(
     files: Files,
     options: "Options",
     presentation: Presentation,
+    cohort: Cohort,
     model: Annotated[str, option("--model", "MODEL", _MODEL_HELP)] = "auto",
 ) -> None:
     """Fit an equation, or find the one that fits best.
@@ -31,13 +34,14 @@ def fit(
     perrin fit tracks.csv
     perrin fit bead.txt --dt "1 ms" --model trap --given "temperature=22 degC"
     perrin fit x.csv --model "dv = (-g*v + a*x - b*x^3)*dt + s*dB" --report out.html
+    perrin fit movies/*.csv --model diffusion --each --output tracks.csv
+    perrin fit all.csv --model diffusion --by treatment --replicate movie
     """
-    from perrin.inference.fitting import fit
     from perrin.model.named import as_model
 
     # A mistyped model is refused before a large file is read.
     chosen = model if model == "auto" else as_model(model)
-    presentation.show(fit(presentation.read(files), chosen, **options))
+    cohort.fit(files, chosen, options, presentation)
 
 
 @takes_files

@@ -51,6 +51,8 @@ class Files:
 
     patterns: list[str]
     keywords: dict[str, Any]
+    executor: Any = None
+    removes_drift: bool = False
 
     @property
     def paths(self) -> list[str]:
@@ -60,9 +62,13 @@ class Files:
 
     def read(self, *, quiet: bool = False) -> "Tracks":
         """Read them all, and say in a line what was found."""
-        from perrin.data.read import read
+        from perrin.inference.cohorts.workers import read_on
 
-        tracks = read(self.patterns, **self.keywords)
+        tracks = read_on(self.executor, self.paths, self.keywords)
+        if self.removes_drift:
+            from perrin.inference.cohorts.drift import remove_drift
+
+            tracks = remove_drift(tracks)
         if not quiet:
             columns = tracks.source["columns"].items()
             chosen = "; ".join(f"{role} from {', '.join(names)}" for role, names in columns)

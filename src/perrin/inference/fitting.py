@@ -1,10 +1,12 @@
 """`perrin.fit`."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from perrin.errors import ConvergenceError
+from perrin.inference.cohorts.summed import Summed
 from perrin.inference.posing.domain import check_domain
 from perrin.inference.posing.options import Options
 from perrin.inference.posing.pose import pose
@@ -16,6 +18,7 @@ from perrin.inference.search.frequencies import canonical_phases
 from perrin.inference.search.optimiser import maximise
 from perrin.inference.search.strategy import search
 from perrin.inference.trust.intervals import Solution
+from perrin.inference.trust.verdicts import LEVEL
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 from perrin.model.roles import roles_of
@@ -38,13 +41,21 @@ def fit(data: Any, model: str | Model = "auto", **options: Unpack[Options]) -> F
     band, exclude: (low, high) in cycles per unit of time, or lists of such, to fit within and
         to leave out. For linear equations.
     bad_readings: "keep" to fit even readings that leap off the path and straight back.
+    executor: a Dask client or a `concurrent.futures` executor, over which to sum the likelihood.
     """
     if isinstance(model, str) and model.strip().lower() == "auto":
         from perrin.inference.comparison import compare
 
         return compare(data, **options).best
     model = as_model(model)
-    return Fit.of(solve(pose(prepare(data, options), model, options)), options)
+    executor = options.pop("executor", None)
+    problem = pose(prepare(data, options), model, options)
+    if executor is None:
+        return Fit.of(solve(problem), options)
+    solution = solve(problem.on(Summed.over(problem.likelihood, executor)))
+    # The fit may outlive the workers, so they find its intervals now.
+    solution.intervals(np.flatnonzero(problem.free).tolist(), LEVEL)
+    return Fit.of(replace(solution, problem=problem), options)
 
 
 def solve(problem: Problem) -> Solution:

@@ -130,9 +130,9 @@ class Fit(Fitted):
         for part in (tracks.positions, tracks.starts, tracks.stamps, tracks.errors):
             digest.update(b"" if part is None else np.ascontiguousarray(part).data)
         asked = {
-            k: _plain(v)
+            k: plain_option(v)
             for k, v in self.options.items()
-            if k not in ("t", "errors") and v is not None
+            if k not in ("t", "errors", "executor") and v is not None
         }
         ranking = {"ranking": self.comparison.ranking()} if self.comparison else {}
         source = {
@@ -282,12 +282,12 @@ class Fit(Fitted):
         )
 
 
-def _plain(value: Any) -> Any:
+def plain_option(value: Any) -> Any:
     """An option as JSON."""
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain_option(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
+        return [plain_option(item) for item in value]
     if hasattr(value, "dist"):
         arguments = [*map(str, value.args), *(f"{k}={v}" for k, v in value.kwds.items())]
         return f"{value.dist.name}({', '.join(arguments)})"

@@ -9,6 +9,9 @@ from perrin.report.digits import aligned
 from perrin.report.fit_table import estimate_cells
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from perrin.inference.cohorts.conditions import Conditions
     from perrin.inference.cohorts.populations import Populations
     from perrin.model.equation import Model
 
@@ -35,6 +38,36 @@ def populations_text(found: "Populations", *, warnings: bool = True) -> str:
     )
     remarks = [found.verdict, *(f"Warning: {text}" for text in found.warnings if warnings)]
     return _page(found.model, summary, [population_rows(found)], remarks)
+
+
+def conditions_text(found: "Conditions", *, warnings: bool = True) -> str:
+    rows = [(found.by, "parameter", "estimate", "95% interval")]
+    for condition, own in found.estimates.items():
+        changes = (("/", found.ratios), ("-", found.differences))
+        shown = dict(own) | {
+            f"{name} {sign} {name}({found.reference})": each
+            for sign, table in changes
+            for name, each in table.get(condition, {}).items()
+        }
+        for i, (name, each) in enumerate(shown.items()):
+            rows.append((str(condition) * (i == 0), name, *estimate_cells(each)))
+    tracks = counted(sum(unit.n_tracks for unit in found.units), "track")
+    summary = f"{counted(len(found.estimates), 'condition')}, {tracks}"
+    basis = (
+        f"The intervals come from the scatter between {len(found.units)} replicates "
+        f"({found.replicate}), which count equally."
+        if found.replicate
+        else "No replicate was given, so the intervals leave out variation between movies or days."
+    )
+    remarks = [basis, *(f"Warning: {text}" for text in found.warnings if warnings)]
+    return _page(found.model, summary, [rows], remarks)
+
+
+def each_summary(table: "pd.DataFrame") -> str:
+    kinds = table["status"].str.partition(":")[0].value_counts()
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+    units = " and ".join(filter(None, [table.attrs["length_unit"], table.attrs["time_unit"]]))
+    return f"{counted(len(table), 'track')}: {counts}." + f" Values are in {units}." * bool(units)
 
 
 def _page(

@@ -1,12 +1,13 @@
 """What is known of each track before any fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from perrin.arrays import Floats, Ints
 from perrin.data.tracks import Tracks
+from perrin.errors import InputError
 
 
 def step_totals(tracks: Tracks) -> tuple[Ints, Floats]:
@@ -32,3 +33,20 @@ def labelled(tracks: Tracks, columns: Mapping[str, Any]) -> dict[str, Any]:
             name += "_label"
         table[name] = values
     return {**table, **columns}
+
+
+def groups_of(tracks: Tracks, labels: Sequence[str]) -> tuple[list[tuple[Any, ...]], Ints]:
+    """The combinations of these labels that occur, in sorted order, and each track's."""
+    for name in labels:
+        if name not in tracks.labels:
+            raise InputError(
+                f"The tracks have no label {name!r}; read them with by={name!r}"
+                + (f", or use one of {', '.join(tracks.labels)}." if tracks.labels else ".")
+            )
+    groups = np.zeros(tracks.n_tracks, dtype=np.int64)
+    for name in labels:
+        values, codes = np.unique(tracks.labels[name], return_inverse=True)
+        groups = groups * len(values) + codes
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    columns = [tracks.labels[name][firsts].tolist() for name in labels]
+    return [tuple(column[i] for column in columns) for i in range(len(firsts))], groups

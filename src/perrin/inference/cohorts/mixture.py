@@ -2,7 +2,7 @@
 
 It is posed as an ordinary `Problem`, so that the usual optimiser and profiles serve it. A pass is
 an E step: the tracks' gradients and informations are summed, weighted by their membership. The M
-step takes out the information that membership hides (Louis 1982), and so converges as Newton's does.
+step takes out the information that membership hides (Louis 1982), and so needs few passes.
 """
 
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Mixture:
 
     @property
     def columns(self) -> Ints:
-        """(k, names + 2): where each population finds its coordinates; shared ones are the first's."""
+        """(k, names + 2): each population's coordinates. The first holds those that are shared."""
         index = self.pooled.naming.index
         columns = np.arange(self.layout.k * (len(self.pooled.free) + 2)).reshape(self.layout.k, -1)
         shared = [index("exposure"), VARIATION, *[index("error")] * (not self.layout.own_errors)]

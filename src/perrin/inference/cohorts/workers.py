@@ -7,8 +7,6 @@ from copy import copy
 from functools import partial
 from typing import Any, TypeVar
 
-from perrin.data.combine import combine
-from perrin.data.read import read
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError, import_extra
 from perrin.progress import progress
@@ -57,6 +55,11 @@ def resident(items: Sequence[Any], executor: Any) -> Sequence[Any]:
 
 
 def read_on(executor: Any, paths: Sequence[str], keywords: Mapping[str, Any]) -> Tracks:
+    from perrin.data.combine import combine
+    from perrin.data.read import read
+
+    if len(paths) == 1 or "-" in paths:
+        return read(paths, **keywords)
     parts = results(partial(read, **keywords), paths, executor)
     return combine(list(with_progress("Reading", parts, len(paths))), paths)
 

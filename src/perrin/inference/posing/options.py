@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     band: Any
     exclude: Any
     bad_readings: Literal["drop", "keep"]
+    executor: Any
 
 
 BY_PARAMETER = ("fixed", "priors", "start", "bounds")

@@ -42,9 +42,9 @@ def irregular(problem: Problem, point: Floats, errors: Floats) -> list[int]:
     if not (is_small or (system.is_exact and problem.tracks.n_tracks <= _FEW_TRACKS)):
         return []
     relative = errors / np.where(problem.coordinates.shapes == Shape.LOG, 1, abs(point) + 1e-300)
-    powers = _rate_parameters(system.model, only_restoring=not is_small)
+    powers = rate_parameters(system.model, only_restoring=not is_small)
     weak = [i for i, base in enumerate(bases) if relative[i] * powers.get(base, 0) > _IRREGULAR]
-    if not set(_rate_parameters(system.model, only_restoring=True)) & {bases[i] for i in weak}:
+    if not set(rate_parameters(system.model, only_restoring=True)) & {bases[i] for i in weak}:
         return weak
     locations = roles_of(system.model).locations
     return weak + [i for i, base in enumerate(bases) if base in locations and problem.free[i]]
@@ -61,6 +61,10 @@ def calibrated_sigmas(
         is_fast = np.isin(problem.coordinates.shapes, (Shape.LOG, Shape.ROOT)) & (errors < 0.1)
         moving &= ~is_fast & ~np.isin(problem.naming.names, ("error", "exposure"))
     moving[index] = True
+    # A rate near zero with a far centre is a drift, and a drift would hide the bias at issue.
+    is_location = np.isin(problem.naming.bases, list(roles_of(problem.system.model).locations))
+    is_location[index] = False
+    end = np.where(is_location, end.clip(-2, 2), end)
     copies = replicate(problem, end, _COPIES, np.random.default_rng(0), kept=kept)
     if not np.isfinite(np.nansum(copies.positions)):
         return sigmas_for(level)
@@ -79,7 +83,7 @@ def calibrated_sigmas(
 
 
 @lru_cache(maxsize=256)
-def _rate_parameters(model: Model, only_restoring: bool) -> dict[str, float]:
+def rate_parameters(model: Model, only_restoring: bool) -> dict[str, float]:
     """Those that set how the force changes with the state, and the power in which they do."""
     states = model.states[: len(model.axes)] if only_restoring else model.states
     slopes = [derivative(drift, state) for drift in model.drift for state in states]
