@@ -194,14 +194,14 @@ class Likelihood:
 def readings_of(tracks: Tracks) -> Readings:
     errors = np.empty((0, 0)) if tracks.errors is None else tracks.errors
     times = np.empty(0) if tracks.stamps is None else tracks.stamps
-    return Readings(*map(_frozen, (tracks.positions, errors, times, tracks.starts)))
+    return Readings(*map(read_only, (tracks.positions, errors, times, tracks.starts)))
 
 
 def _in_every_lane(values: Floats) -> Floats:
     return np.repeat(values[None, None, :, :, None], WIDTH, axis=-1)
 
 
-def _frozen(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     """numba compiles apart for writable and read-only arrays, so all are passed as the latter."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
