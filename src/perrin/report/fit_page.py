@@ -5,10 +5,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from perrin.data.tracks import counted
+from perrin.errors import InputError
 from perrin.model.symbols import TIME
 from perrin.report.excerpts import COPIES, Specimen
 from perrin.report.fit_plots import KINDS, plot_profile
-from perrin.report.fit_table import estimate_rows, estimate_text, ranking_rows
+from perrin.report.fit_table import estimate_rows, ranking_rows
 from perrin.report.force_plots import felt_states
 from perrin.report.page import Page, Panel, Section, record_of, source_of
 from perrin.report.path_plots import MOST_TRACKS, plot_forecast
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from perrin.inference.trust.estimate import Estimate
 
 _MOST_PROFILES = 6
+# Each point of a profile is a fit of its own, so large data get fewer.
+_PROFILE_WORK = 70_000_000
 
 _CAPTIONS = {
     "plane": ("In the plane", "The first two axes, for up to about 10,000 readings."),
@@ -152,7 +155,7 @@ def _forces(specimen: Specimen) -> Section:
     panels += [_panel(specimen, "noise", state) for state in felt_states(model, model.noise)]
     text = "Over the range that the data visit."
     if len(states) > 1 or len(model.axes) > 1:
-        text += " Whatever is not varied is held: a position at its mean, a velocity or t at 0."
+        text += " What is not varied is held still: positions at their means, the rest at 0."
     return Section("Force and potential", text, panels=panels)
 
 
@@ -169,14 +172,25 @@ def _residuals(specimen: Specimen) -> Section:
 
 
 def _profiles(fit: "Fit") -> Section:
+    names = _undetermined(fit)[:_MOST_PROFILES]
+    effort = 1 if fit.model.is_linear and not (fit.model.kicks or fit.model.is_driven) else 8
+    size = fit.tracks.positions.size if fit.frequencies is None else len(fit.frequencies)
+    points = _PROFILE_WORK // (size * effort * max(len(names), 1))
+
     def draw(name: str, ax: "Axes") -> None:
-        plot_profile(fit.profile(name, 21), ax=ax)
+        if points < 2:
+            raise InputError(f'It is slow on so many readings; call fit.plot("profile", "{name}").')
+        plot_profile(fit.profile(name, min(max(points, 3), 21)), ax=ax)
 
     panels = [
-        Panel(f"Profile of {name}", f"{estimate_text(fit.estimates[name])}.", partial(draw, name))
-        for name in _undetermined(fit)[:_MOST_PROFILES]
+        Panel(f"Profile of {name}", f"{reason[:1].upper()}{reason[1:]}.", partial(draw, name))
+        for name in names
+        for reason in [fit.estimates[name].reason or "not determined"]
     ]
-    text = "The likelihood against each such parameter, with all the others at their best."
+    text = (
+        "The likelihood against each such parameter, with all the others at their best. The dashes "
+        "mark the usual 95% limit; few data or a failed check widen the interval beyond it."
+    )
     return Section("What is not determined", text, panels=panels)
 
 

@@ -15,6 +15,7 @@ from perrin.report.axes import (
     default_axes,
     legend_above,
     literal,
+    log_ticks,
     with_unit,
 )
 from perrin.report.excerpts import Specimen
@@ -25,19 +26,23 @@ if TYPE_CHECKING:
     from perrin.inference.result import Fit
     from perrin.inference.trust.likelihood_curve import Profile
 
-_FALL_AT_95, _DEEPEST = 1.9207, 8.0
+_FALL_AT_95, _DEEPEST = 1.9207, 6.0
 
 
 def plot_profile(profile: "Profile", *, ax: "Axes | None" = None) -> "Axes":
     ax, (low, high) = default_axes(ax), np.clip(profile.interval, *np.sort(profile.values)[[0, -1]])
-    ax.plot(profile.values, profile.log_likelihood, color=MODEL, label="profile")
+    ax.plot(profile.values, profile.log_likelihood, ".-", ms=4, color=MODEL, label="profile")
     ax.axhline(-_FALL_AT_95, color=GUIDE, lw=0.8, ls="--")
     ax.axvspan(low, high, color=MODEL, alpha=BAND_ALPHA / 2, lw=0, label="95% interval")
-    ax.set_ylim(np.clip(np.nanmin(profile.log_likelihood), -_DEEPEST, -3), 0.5)
+    heights = np.append(profile.log_likelihood[np.isfinite(profile.log_likelihood)], -3)
+    ax.set_ylim(
+        max(heights.min(), np.sort(heights)[-3:][0] - _DEEPEST), max(heights.max(), 0) + 0.5
+    )
     ax.set_xscale("log" if profile.is_logarithmic else "linear")
     unit = "a.u." if profile.unit is None else profile.unit
     ax.set(xlabel=literal(with_unit(profile.name, unit)), ylabel="log-likelihood from its peak")
     legend_above(ax)
+    log_ticks(ax)
     return ax
 
 

@@ -115,13 +115,15 @@ class _Cut:
             nudged = replace(fit, params={**fit.params, name: fit.params[name] + by})
             return np.nan_to_num(curve_of(nudged) - curve)
 
-        names, covariance = fit.spread
-        loose = [name for name, error in fit.stderr.items() if error and name not in names]
+        (names, covariance), estimates = fit.spread, fit.estimates
+        loose = [n for n, e in estimates.items() if not (e.fixed or (e.determined and n in names))]
         if any(abs(change(n, fit.params[n] or 1)).max() > 1e-6 * np.ptp(curve) for n in loose):
             ax.plot(self.grid, curve, "--", color=MODEL, label="best fit, not determined")
         else:
             nudges = _NUDGE * np.sqrt(covariance.diagonal())
             slopes = np.reshape([*map(change, names, nudges)], (-1, _POINTS)) / nudges[:, None]
+            # Failed checks widen the band as they widen the standard errors.
+            slopes *= np.array([estimates[n].stderr / fit.stderr[n] for n in names])[:, None]
             width = _SIGMAS * np.sqrt(np.einsum("ik,ij,jk->k", slopes, covariance, slopes).clip(0))
             ax.plot(self.grid, curve, color=MODEL, label="model")
             ends = curve - width, curve + width

@@ -1,6 +1,7 @@
 """The one-sided power spectrum against frequency in cycles, summed over axes."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -134,14 +135,25 @@ def _from_pairs(layout: Layout, level: float) -> tuple[Floats, ...]:
 
     Gaps thin out the pairs but do not bias them, where filling or zeroing the gaps would.
     """
-    from scipy.interpolate import make_interp_spline
-
     lags = layout.spaced_lags(1.05)
     sums = pair_sums(layout, lags[lags <= _LONGEST / 4])
     sums = sums[..., np.count_nonzero(sums[:, COUNT], axis=0) > 1]
     if sums.shape[2] < 3:
         raise InputError("Too few readings pair up for a spectrum; give longer tracks.")
     knots = sums[:, STEPS].sum(axis=0) / sums[:, COUNT].sum(axis=0)
+    cycles, weights = _cosine_weights(tuple(knots))
+    counts = sums[:, COUNT, :1] * np.ones(len(cycles))
+    values, width, _ = jackknife(
+        lambda total: total[:, SQUARES] / total[:, COUNT] @ weights.T, sums, counts, level
+    )
+    return cycles, *np.array([values, values - width, values + width]).clip(min=0)
+
+
+@lru_cache(maxsize=1)
+def _cosine_weights(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """Remembered, since they cost more than the pairs and simulated copies share them."""
+    from scipy.interpolate import make_interp_spline
+
     steps = np.arange(int(knots[-1]) + 1)
     fastest = 0.5 / max(round(knots[0]), 1)
     slowest = min(_CYCLES / steps[-1], fastest / 2)
@@ -154,9 +166,4 @@ def _from_pairs(layout: Layout, level: float) -> tuple[Floats, ...]:
     # The variance is unknown, so a constant must transform to nothing.
     weights -= window * (weights.sum(axis=1) / window.sum(axis=1))[:, None]
     spline = make_interp_spline(np.append(0, knots), np.eye(len(knots) + 1)[:, 1:])
-    weights = -2 * weights @ spline(steps)
-    counts = sums[:, COUNT, :1] * np.ones(len(cycles))
-    values, width, _ = jackknife(
-        lambda total: total[:, SQUARES] / total[:, COUNT] @ weights.T, sums, counts, level
-    )
-    return cycles[:, 0], *np.array([values, values - width, values + width]).clip(min=0)
+    return cycles[:, 0], -2 * weights @ spline(steps)
