@@ -62,6 +62,9 @@ class Path:
 
         return plot_path(self, ax=ax)
 
+    def __repr__(self) -> str:
+        return f"<Path behind {self.tracks}; see .plot() and .to_frame()>"
+
 
 def final_state(problem: Problem, point: Floats, track: int) -> Ending:
     tracks, system = problem.tracks, _in_time(problem.system, remembers=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from perrin.data.tracks import counted
 from perrin.errors import InputError
 from perrin.model.symbols import TIME
-from perrin.report.excerpts import COPIES, Specimen
+from perrin.report.excerpts import COPIES, Specimen, longest
 from perrin.report.fit_plots import KINDS, plot_profile
 from perrin.report.fit_table import estimate_rows, ranking_rows
 from perrin.report.force_plots import felt_states
@@ -112,8 +112,8 @@ def _track(specimen: Specimen) -> Section:
     tracks, order = specimen.fit.tracks, specimen.fit.model.order
     shown = "The whole record" if tracks.n_tracks == 1 else "Each track in its own colour"
     shown = f"The {MOST_TRACKS} longest tracks" if tracks.n_tracks > MOST_TRACKS else shown
-    stretch = "record" if tracks.n_tracks == 1 else "longest track"
-    path = f"The start of the {stretch}, and the position behind it with its 95% band."
+    stretch = "the record" if tracks.n_tracks == 1 else f"track {tracks.names[longest(tracks)[0]]}"
+    path = f"The start of {stretch}, and the position behind it with its 95% band."
     panels = [_panel(specimen, "data", words=("Readings", f"{shown}."))]
     panels += [_panel(specimen, "plane")] * (tracks.dims > 1)
     # Within a band the model does not claim to describe the readings themselves.

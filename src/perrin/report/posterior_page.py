@@ -73,8 +73,8 @@ def _panels(posterior: Posterior) -> tuple[list[Panel], list[Panel], list[Panel]
     marginals, traces = (
         [Panel(name, caption, partial(plot, posterior, name)) for name in names]
         for plot, caption in (
-            (plot_marginal, "An outline a chain."),
-            (plot_trace, "A colour a chain."),
+            (plot_marginal, "Each chain is outlined."),
+            (plot_trace, "Each chain has a colour."),
         )
     )
     return marginals, pairs, traces

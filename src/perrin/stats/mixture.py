@@ -142,6 +142,9 @@ class GaussianMixture:
 
         return mixture_text(self) if hasattr(self, "weights_") else repr(self)
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

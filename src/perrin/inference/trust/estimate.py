@@ -35,7 +35,7 @@ class Estimate:
         }
         return cls(**{**saved, **numbers})
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         from perrin.report.fit_table import estimate_text
 
         return estimate_text(self)

@@ -33,6 +33,9 @@ class Profile:
 
         return plot_profile(self, ax=ax)
 
+    def __repr__(self) -> str:
+        return f"<Profile of {self.name} at {len(self.values)} values; see .plot()>"
+
 
 def likelihood_profile(solution: Solution, name: str, unit: str | None, points: int) -> Profile:
     problem, coordinates = solution.problem, solution.problem.coordinates
