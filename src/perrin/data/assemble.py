@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from perrin.arrays import Bools, Floats, Ints
 from perrin.data.grid import Grid, at_start, find_grid, frames_within, gaps_within, rows_within
+from perrin.data.set_aside import set_aside
 from perrin.data.tracks import Tracks, counted
 from perrin.errors import InputError
 
@@ -60,12 +61,15 @@ def assemble(
     dt: float | None,
     *,
     stamps_are: Literal["times", "frames", "order"] = "times",
+    sets_aside: bool = False,
     **known: Any,
 ) -> Tracks:
     """Sort, time and check the readings. `dt` replaces the step of their stamps, if they have any.
 
     `known` holds further fields of the Tracks.
     """
+    if sets_aside and (faulty := set_aside(readings)):
+        known["source"] = {**known.get("source", {}), "set_aside": faulty}
     missing = _missing(readings)
     step = _set_clock(readings, dt, stamps_are, missing)
     _check_length(readings)

@@ -10,7 +10,7 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.data.assemble import AXES, Readings, assemble
 from perrin.data.tracks import Tracks
-from perrin.data.units import quantity, unit_of
+from perrin.data.units import time_step, unit_of
 from perrin.errors import InputError
 
 # Small enough to stay in cache between being copied and being checked.
@@ -27,10 +27,11 @@ def as_tracks(
     deviation. For a list, `t` is one array for every track or a list of them. Paths and data frames
     take the keywords of `perrin.read` as well.
     """
+    aside = columns.pop("set_aside", False)
     if type(data) is np.ndarray and data.ndim == 1 and data.dtype == np.float64:
         simple = t is None and errors is None and not columns and dt is not None
         if simple and len(data) > 2 and data[0] != data[-1]:
-            step, unit = quantity(dt, "dt", "[time]")
+            step, unit = time_step(dt)
             if (positions := _finite_copy(data)) is not None:
                 starts, names = np.array([0, len(data)]), np.zeros(1, np.int64)
                 return Tracks(positions, starts, None, step, names, time_unit=unit)
@@ -44,15 +45,15 @@ def as_tracks(
         from perrin.data.read import read
 
         if t is None and not _is_array(errors):
-            return read(data, dt=dt, errors=errors, **columns)
+            return read(data, dt=dt, errors=errors, set_aside=aside, **columns)
         if isinstance(t, str):
-            return read(data, time=t, errors=errors, **columns)
+            return read(data, time=t, errors=errors, set_aside=aside, **columns)
         columns_held = getattr(data, "columns", ())
         if isinstance(data, str | os.PathLike) or not {*columns_held} <= {*AXES, 0, 1, 2}:
             raise InputError("A table holds its own times and errors; give them as its columns.")
     if columns:
         raise InputError(f"{', '.join(columns)} applies to files and data frames, not to arrays.")
-    return _from_arrays(data, dt, t, errors)
+    return _from_arrays(data, dt, t, errors, aside)
 
 
 def numbers(values: Any, what: str) -> Floats:
@@ -101,7 +102,7 @@ def _is_many(data: Any) -> bool:
 
 
 def _with_step(tracks: Tracks, dt: Any) -> Tracks:
-    step, unit = quantity(dt, "dt", "[time]")
+    step, unit = time_step(dt)
     if tracks.step is None:
         raise InputError("These tracks have uneven times, so they have no step; leave dt out.")
     if step == tracks.step and unit is None:
@@ -110,7 +111,7 @@ def _with_step(tracks: Tracks, dt: Any) -> Tracks:
     return replace(tracks, stamps=stamps, step=step, time_unit=unit, epoch=None)
 
 
-def _from_arrays(data: Any, dt: Any, t: Any, errors: Any) -> Tracks:
+def _from_arrays(data: Any, dt: Any, t: Any, errors: Any, aside: bool) -> Tracks:
     many = _is_many(data)
     tracks = data if many else [data]
     positions, lengths = _joined(tracks, "positions")
@@ -119,10 +120,10 @@ def _from_arrays(data: Any, dt: Any, t: Any, errors: Any) -> Tracks:
             f"An array of shape {np.shape(tracks[0])} has {len(positions)} axes, more than 3; "
             "pass shape (n, axes), or a list with an array for each track."
         )
-    filled = np.flatnonzero(lengths)
+    filled = np.flatnonzero(lengths + aside)
     readings = Readings(positions, np.append(0, np.cumsum(lengths[filled])), filled)
     length_unit = unit_of(tracks[0], None)
-    step, time_unit = (None, None) if dt is None else quantity(dt, "dt", "[time]")
+    step, time_unit = (None, None) if dt is None else time_step(dt)
     epoch = None
     if t is not None:
         each = t if many and (_is_many(t) or np.ndim(t) == 2) else [t] * len(tracks)
@@ -142,7 +143,9 @@ def _from_arrays(data: Any, dt: Any, t: Any, errors: Any) -> Tracks:
         readings.stamps = stamps.ravel()
     if errors is not None:
         readings.errors = _errors(errors, many, positions.shape, lengths, tracks[0])
-    return assemble(readings, step, length_unit=length_unit, time_unit=time_unit, epoch=epoch)
+    return assemble(
+        readings, step, sets_aside=aside, length_unit=length_unit, time_unit=time_unit, epoch=epoch
+    )
 
 
 def _is_dated(times: Any) -> bool:

@@ -14,13 +14,13 @@ from perrin.data.options import Options
 from perrin.data.table import Table
 from perrin.data.timing import read_clock
 from perrin.data.tracks import Tracks, counted
-from perrin.data.units import factor, has_dimension, known_unit, quantity
+from perrin.data.units import factor, has_dimension, known_unit, quantity, time_step
 from perrin.data.wide import lengthen
 from perrin.errors import InputError
 
 
 def extract(table: Table, options: Options) -> Tracks:
-    step, step_unit = (None, None) if options.dt is None else quantity(options.dt, "dt", "[time]")
+    step, step_unit = (None, None) if options.dt is None else time_step(options.dt)
     scale, scale_unit = quantity(1 if options.scale is None else options.scale, "scale")
     table, options = lengthen(replace(table, missing=options.missing_marks), options)
     form = recognise(table)
@@ -59,6 +59,7 @@ def extract(table: Table, options: Options) -> Tracks:
         stamps_are="order" if clock.by_row else "frames" if clock.unit == "frame" else "times",
         length_unit=None if options.log else unit,
         time_unit=step_unit,
+        sets_aside=options.set_aside,
         logged=options.log,
         source={"format": kind, "columns": columns, "unused": unused},
     )

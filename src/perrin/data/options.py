@@ -31,6 +31,7 @@ class Options:
     sheet: str | None = None
     encoding: str | None = None
     min_likelihood: float | str | None = None
+    set_aside: bool = False
 
     def __post_init__(self) -> None:
         choices = {"clock": ("times", "rows"), "layout": ("rows", "columns"), "decimal": (".", ",")}

@@ -52,6 +52,7 @@ def read(
     sheet: the sheet of a workbook, the array or group of HDF5 or .npz, or the member of a zip.
     encoding: the name of the text encoding.
     min_likelihood: leave out DeepLabCut's readings below this.
+    set_aside: list a track that cannot be read in `source`, and go on without it.
     """
     options = _options(position=position, time=time, track=track, dt=dt, scale=scale, **more)
     sources = _sources(path)
@@ -60,7 +61,9 @@ def read(
     for source in sources:
         with _naming(source):
             parts.append(extract(_table(source, options), options))
-    return parts[0] if len(parts) == 1 else combine(parts, names)
+    tracks = parts[0] if len(parts) == 1 else combine(parts, names)
+    files = [each for each in sources if isinstance(each, str) and each != "-"]
+    return replace(tracks, source={**tracks.source, "files": files})
 
 
 def read_columns(path: Any, columns: Columns | None = None, **more: Any) -> dict[str, Floats]:

@@ -96,6 +96,7 @@ class Tracks:
             errors=None if self.errors is None else self.errors.take(readings, axis=1),
             rows=readings if self.rows is None else self.rows[readings],
             labels={name: values[chosen] for name, values in self.labels.items()},
+            source={key: value for key, value in self.source.items() if key != "set_aside"},
         )
 
     def _span(self, tracks: slice) -> Ints:

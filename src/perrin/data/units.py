@@ -35,6 +35,7 @@ _TIMES = {
     "day": "d days",
     "year": "a yr yrs years",
 }
+_PER_SECOND = {"ms": 1e3, "µs": 1e6, "ns": 1e9}
 _OTHERS = {
     "px": "pixel pixels pix",
     "frame": "frames",
@@ -188,6 +189,12 @@ def quantity(value: Any, option: str, dimension: str | None = None) -> tuple[flo
     if dimension and unit != "frame" and not has_dimension(unit, dimension):
         raise InputError(f"{option} is '{value}', which is not a time; write it as in '10 ms'.")
     return number, unit
+
+
+def time_step(dt: Any) -> tuple[float, str | None]:
+    """A step and its unit. Parts of a second become seconds, in which rates are expected."""
+    step, unit = quantity(dt, "dt", "[time]")
+    return (step / _PER_SECOND[unit], "s") if unit in _PER_SECOND else (step, unit)
 
 
 def unit_of(values: Any, dimension: str | None) -> str | None:
