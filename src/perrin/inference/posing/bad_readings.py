@@ -17,14 +17,27 @@ _NEARBY, _FEWEST_NEARBY, _LONGEST_RUN = 6, 3, 2
 _SAMPLES = 1024
 
 
-def find_bad_readings(readings: Readings) -> Ints:
-    found = []
-    for x in readings.positions:
-        bends = np.sort(_sample_bends(x, readings.times, readings.starts))
+def find_bad_readings(readings: Readings, separately: bool = False) -> Ints:
+    """`separately` judges each track by its own bends, as where tracks differ widely."""
+    search, size = (_search_many, 1) if separately else (_search, len(readings.starts) - 1)
+    found = [search(x, readings.times, readings.starts, size) for x in readings.positions]
+    return np.array(sorted(set().union(*found)), dtype=np.int64)
+
+
+def _search(x: Floats, times: Floats, starts: Ints, tracks_in_a_set: int) -> list[int]:
+    found = [0][:0]
+    for track in range(0, len(starts) - 1, tracks_in_a_set):
+        own = starts[track : track + tracks_in_a_set + 1]
+        bends = np.sort(_sample_bends(x, times, own))
         # The fourth fifth rather than the median, which is zero on a coarsely rounded series.
-        if len(bends) >= 2 * _NEARBY and (sigma := bends[len(bends) * 4 // 5] / 1.28):
-            found += _scan(x, readings.times, readings.starts, _SIGMAS * sigma)
-    return np.array(sorted(set(found)), dtype=np.int64)
+        sigma = bends[len(bends) * 4 // 5] / 1.28 if len(bends) >= 2 * _NEARBY else 0.0
+        if sigma > 0:
+            found.extend(_scan(x, times, own, _SIGMAS * sigma))
+    return found
+
+
+# Compiled only where the loop is long, since a sort is slow to compile.
+_search_many = kernel(_search)
 
 
 @subroutine
@@ -39,7 +52,7 @@ def _bend(x: Floats, times: Floats, before: int, at: int, after: int) -> float:
 @kernel
 def _sample_bends(x: Floats, times: Floats, starts: Ints) -> Floats:
     bends, count, track = np.empty(2 * _SAMPLES), 0, 0
-    for i in range(0, len(x), max(1, len(x) // _SAMPLES)):
+    for i in range(starts[0], starts[-1], max(1, (starts[-1] - starts[0]) // _SAMPLES)):
         while starts[track + 1] <= i:
             track += 1
         if starts[track] < i < starts[track + 1] - 1:

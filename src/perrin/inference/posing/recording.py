@@ -65,7 +65,7 @@ class Recording:
         return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_NAMED]))}{more}"
 
 
-def prepare(data: Any, options: Options) -> Recording:
+def prepare(data: Any, options: Options, *, separately: bool = False) -> Recording:
     if isinstance(data, Recording):
         return data
     check_options(options)
@@ -74,7 +74,7 @@ def prepare(data: Any, options: Options) -> Recording:
     tracks = recording.tracks
     if options.get("bad_readings") == "keep" or options.get("band") is not None:
         return recording
-    if not (bad := find_bad_readings(readings_of(tracks))).size:
+    if not (bad := find_bad_readings(readings_of(tracks), separately)).size:
         return recording
     warning = (
         f"Left out {counted(len(bad), 'reading')} far off the path, which goes on as if nothing "

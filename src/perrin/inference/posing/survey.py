@@ -47,7 +47,10 @@ def survey(system: System, readings: Readings, frame: float, edges: Ints, lags: 
     moments = np.empty((sets, len(lags), dims, 4))
     _sample(readings, frame, edges, lags, positions, origins, times, spans, moments)
 
-    moments = moments.reshape(sets, len(lags), -1, system.axes, 4).mean(axis=2, keepdims=True)
+    # An axis with no pair of readings at some lag has no say there.
+    moments = moments.reshape(sets, len(lags), -1, system.axes, 4)
+    with np.errstate(invalid="ignore"):
+        moments = (np.nansum(moments, axis=2) / np.isfinite(moments).sum(axis=2))[:, :, None]
     absolute, square, fourth, bend = (moments[..., k, None] for k in range(4))
     # With kicks about, the mean square is theirs, and says little of the quiet steps.
     travels = absolute if system.n_kicks else np.sqrt(square)
