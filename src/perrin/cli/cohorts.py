@@ -80,6 +80,7 @@ class Cohort:
         from perrin.report.cohort_tables import each_summary
 
         reading: dict[str, Any] = {"reading": files.keywords, "remove_drift": self.remove_drift}
+        files = replace(files, keywords=files.keywords | {"set_aside": True})
         data = files.paths if len(files.paths) > 1 else files.read()
         if model == "auto":
             chosen = fit(files.read() if isinstance(data, list) else data, **options)

@@ -23,7 +23,8 @@ def population_rows(found: "Populations") -> list[tuple[str, ...]]:
     first, rows = found.estimates[0], [("population", "parameter", "estimate", "95% interval")]
     shared = [n for n in first if found.k > 1 and all(e[n] == first[n] for e in found.estimates)]
     for i, own in enumerate(found.estimates):
-        rows.append((str(i + 1), "share of tracks", *estimate_cells(found.shares[i])))
+        share = estimate_cells(found.shares[i]) if found.k > 1 else ("1", "")
+        rows.append((str(i + 1), "share of tracks", *share))
         rows.append(("", "share of steps", f"{found.step_weights[i]:.3f}", ""))
         rows += [("", name, *estimate_cells(own[name])) for name in own if name not in shared]
     rows += [("all" * (name == shared[0]), name, *estimate_cells(first[name])) for name in shared]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perrin.inference.cohorts.census import step_totals
-from perrin.report.axes import colour, default_axes, with_unit
+from perrin.report.axes import colour, default_axes, literal, with_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +20,7 @@ def plot_populations(found: "Populations", ax: "Axes | None" = None) -> "Axes":
     sizes = np.sqrt(squares[moved] / steps[moved])
     bins = np.exp(np.histogram_bin_edges(np.log(sizes), min(60, 5 + int(len(sizes) ** 0.5))))
     ax.hist(
-        [sizes] * found.k,
+        [sizes.clip(bins[0], bins[-1])] * found.k,
         bins.tolist(),
         weights=list(found.membership[moved].T),
         stacked=True,
@@ -28,6 +28,6 @@ def plot_populations(found: "Populations", ax: "Axes | None" = None) -> "Axes":
         label=[f"population {i + 1}: {weight:.1%}" for i, weight in enumerate(found.weights)],
     )
     label = with_unit("root mean square step along an axis", found.tracks.length_unit)
-    ax.set(xscale="log", xlabel=label, ylabel="tracks")
+    ax.set(xscale="log", xlabel=literal(label), ylabel="tracks")
     ax.legend(frameon=False)
     return ax

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.data.set_aside import SetAside
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 
@@ -25,7 +26,7 @@ def step_totals(tracks: Tracks) -> tuple[Ints, Floats]:
     return counts, squares
 
 
-def labelled(tracks: Tracks, columns: Mapping[str, Any]) -> dict[str, Any]:
+def labelled(tracks: Tracks | SetAside, columns: Mapping[str, Any]) -> dict[str, Any]:
     """The columns after the tracks' names and labels, which give way where a heading is taken."""
     table: dict[str, Any] = {}
     for name, values in [("track", tracks.names), *tracks.labels.items()]:

@@ -144,7 +144,7 @@ def conditions(
 
 def label_columns(*names: str | None) -> list[str]:
     """Those that must be read from the table: "file" stands for the file itself."""
-    return [name for name in dict.fromkeys(names) if name not in (None, "file")]  # type: ignore[misc]
+    return [name for name in dict.fromkeys(names) if name not in (None, "file")]
 
 
 def _label(tracks: Tracks, name: str) -> str:

@@ -18,6 +18,7 @@ from perrin.data.tracks import Tracks
 from perrin.data.units import in_units
 from perrin.errors import InputError
 from perrin.inference.cohorts import drift
+from perrin.inference.cohorts.census import labelled
 from perrin.inference.cohorts.rows import Batch, RowFitter
 from perrin.inference.cohorts.tables import Journal, check_table, write_table
 from perrin.inference.posing.options import Options, check_options
@@ -57,7 +58,7 @@ def fit_each(
     import pandas as pd
 
     check_options(options)
-    executor, given = options.pop("executor", None), dict(reading or {})
+    executor, given = options.pop("executor", None), {**(reading or {}), "set_aside": True}
     given |= {key: value for key in _TIMING if (value := options.pop(key, None)) is not None}  # type: ignore[misc]
     job, paths = _Job(RowFitter(as_model(model), options, level), remove_drift), _paths(data)
     if output is not None:
@@ -90,7 +91,7 @@ class _Job:
 
     def prepare(self, tracks: Tracks) -> Recording:
         tracks = drift.remove_drift(tracks) if self.removes_drift else tracks
-        recording = prepare(tracks, self.fitter.options)
+        recording = prepare(tracks, self.fitter.options, separately=True)
         return recording.in_si if self.fitter.model.uses_boltzmann else recording
 
     def table(self, recording: Recording, journal: Journal, executor: Any) -> pl.DataFrame:
@@ -109,7 +110,7 @@ class _Job:
             return numbers, repr((text, list(own.labels), units))
 
         table = pl.concat(journal.parts(self.fitter, members, load, identify, executor))
-        return _with_empty_tracks(table[np.argsort(np.concatenate(members))], tracks)
+        return _with_set_aside(table[np.argsort(np.concatenate(members))], tracks)
 
 
 @dataclass(frozen=True)
@@ -162,5 +163,11 @@ def _remarks(recording: Recording) -> list[str]:
     return [*recording.tracks.notes, *recording.warnings]
 
 
-def _with_empty_tracks(table: pl.DataFrame, tracks: Tracks) -> pl.DataFrame:
-    return table
+def _with_set_aside(table: pl.DataFrame, tracks: Tracks) -> pl.DataFrame:
+    if (faulty := tracks.source.get("set_aside")) is None:
+        return table
+    own = {"status": "failed: " + faulty.reasons, "n_points": 0 * faulty.places}
+    rows = labelled(faulty, own | dict.fromkeys(table.columns[len(faulty.labels) + 3 :]))
+    fitted = np.delete(np.arange(len(table) + len(faulty.places)), faulty.places)
+    table = pl.concat([table, pl.DataFrame(rows)], how="vertical_relaxed")
+    return table[np.argsort(np.append(fitted, faulty.places))]

@@ -6,21 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Bools, Floats, Ints
-from perrin.inference.posing.options import Options
-from perrin.inference.posing.pose import pose
 from perrin.inference.posing.problem import Problem
-from perrin.inference.posing.recording import prepare
 from perrin.inference.search.optimiser import Optima
-from perrin.inference.trust.calibration import calibrated_sigmas, rate_parameters, sigmas_for
+from perrin.inference.trust.calibration import rate_parameters, sigmas_for
 from perrin.inference.trust.intervals import open_limits
 from perrin.inference.trust.profile import profile_ends
-from perrin.model.named import as_model
 from perrin.model.roles import roles_of
 from perrin.model.symbols import TIME, derivative, evaluate
 
 SIDES = np.array([-1.0, 1.0])
 
-_RELAXATIONS = np.geomspace(0.05, 50, 7)
+_STEPS, _COPIES = 200, 4000
+_RELAXATIONS = np.geomspace(0.1, 200, 8)
 """Lengths of a track, in relaxation times, at which the likelihood ratio is calibrated."""
 
 
@@ -49,14 +46,14 @@ def intervals_of(problem: Problem, optima: Optima, level: float) -> dict[int, Li
     restoring = rate_parameters(model, only_restoring=True) if model.is_linear else {}
     limits, widest = {}, np.full((len(optima.value), 1), sigmas)
     may_be_free = np.zeros(widest.shape, dtype=bool)
-    for i in (i for i in free if bases[i] in restoring):
-        targets = widest * np.ones(2)
-        limits[i] = limits_of(problem, optima, i, sigmas)
-        for _ in range(0 if problem.priors else 2):
-            lengths = _relaxations(problem, limits[i].points)
-            table = _thresholds(problem.tracks.dims, level)
+    for i in (i for i in free if bases[i] in restoring and i not in problem.priors):
+        # From the widest threshold inwards, since a narrower one may close an open end.
+        table = np.maximum(_thresholds(problem.tracks.dims, level), sigmas)
+        targets = np.full((len(widest), 2), table.max())
+        for _ in range(2):
+            lengths = _relaxations(problem, limits_of(problem, optima, i, targets).points)
             targets = np.interp(np.log(lengths), np.log(_RELAXATIONS), table)
-            limits[i] = limits_of(problem, optima, i, targets)
+        limits[i] = limits_of(problem, optima, i, targets)
         widest = np.maximum(widest, targets.max(axis=1, keepdims=True))
         may_be_free |= limits[i].is_open[:, :1]
     for i in (i for i in free if i not in limits):
@@ -92,14 +89,15 @@ def _relaxations(problem: Problem, points: Floats) -> Floats:
 @cache
 def _thresholds(dims: int, level: float) -> Floats:
     """A short track seems to revert sooner than it does, by a law that depends on little but its
-    length in relaxation times. So one plain trap, calibrated as `fit` would, serves every track."""
-    times = np.linspace(0, 1, 100)
-    options: Options = {"t": times, "fixed": {"error": 0}, "exposure": 0}
-    path = np.sin(np.outer(times, 2 * np.pi * np.arange(1, dims + 1)))
-    problem = pose(prepare(path, options), as_model("trap"), options)
-    index, thresholds = problem.naming.index("rate"), []
-    for rate in _RELAXATIONS:
-        end = np.zeros(len(problem.free))
-        end[index] = problem.coordinates.locate(index, rate)[0]
-        thresholds.append(calibrated_sigmas(problem, end, index, np.ones(len(end)), level))
-    return np.minimum.accumulate(thresholds).clip(sigmas_for(level))
+    length in relaxation times. So one table, from regressions on plain traps, serves every track.
+    """
+    kicks = np.random.default_rng(0).standard_normal((_STEPS + 1, 1, _COPIES, dims))
+    kept = np.exp(-_RELAXATIONS / _STEPS)[:, None, None]
+    x, (total, squares, products) = kicks[0] / np.sqrt(1 - kept**2), np.zeros((3, 1))
+    for kick in kicks[1:]:
+        total, squares, products = total + x, squares + x * x, products + x * kick
+        x = kept * x + kick
+    squares = (squares - total**2 / _STEPS).sum(axis=2)
+    products = (products - total * kicks[1:].mean(axis=0)).sum(axis=2)
+    excess = np.minimum(products / squares, 1 - kept[..., 0])
+    return np.asarray(np.quantile(excess * (2 * products - excess * squares), level, axis=1) ** 0.5)

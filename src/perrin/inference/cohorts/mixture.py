@@ -15,6 +15,9 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.compiled.graph import WIDTH
 from perrin.engine.likelihood import Likelihood, Scores
+from perrin.engine.system import System
+from perrin.engine.system import System
+from perrin.inference.cohorts.summed import as_made
 from perrin.inference.cohorts.workers import results
 from perrin.inference.posing.coordinates import Coordinates, Shape
 from perrin.inference.posing.problem import Problem
@@ -42,6 +45,14 @@ class Mixture:
     shards: Sequence[Any]
     """Likelihoods with a set a track."""
     executor: Any
+
+    @property
+    def system(self) -> System:
+        return self.pooled.system
+
+    @property
+    def system(self) -> System:
+        return self.pooled.system
 
     @property
     def n_points(self) -> int:
@@ -91,7 +102,7 @@ class Mixture:
         """As `Likelihood.score`, but with the value of the first lane only."""
         components = [self._components(each[:, 0]) for each in slots]
         parts = results(partial(_expectations, components), self.shards, self.executor)
-        values, complete, hidden, scored = map(sum, zip(*parts, strict=True))
+        values, complete, hidden, scored = (np.sum(each, 0) for each in zip(*parts, strict=True))
         grams = np.array([_observed(*pair) for pair in zip(complete, hidden, strict=True)])
         return Scores(values[:, None], grams, np.empty(0), scored)
 
@@ -116,7 +127,7 @@ def _e_step(
     slots: Floats, log_weights: Floats, shard: Likelihood
 ) -> tuple[Floats, Floats, list[Scores]]:
     """Each track's log-likelihood, its (components, tracks) membership, and what they came from."""
-    shard, sets = replace(shard, pieces=shard.pieces.copy()), np.arange(shard.n_sets)
+    shard, sets = as_made(shard), np.arange(shard.n_sets)
     scores = [shard.score(own[None].repeat(len(sets), axis=0), sets) for own in slots]
     joint = np.array([each.log_likelihood[:, 0] for each in scores]) + log_weights[:, :1]
     with np.errstate(invalid="ignore"):
@@ -142,9 +153,11 @@ def _expectations(problems: list[tuple[Floats, Floats]], shard: Likelihood) -> l
             complete += len(values) * np.exp(log_weight[0]) * np.outer(pull, pull)
             complete[lanes, leads] -= share.sum() * pull
             mean += (weighted := share[:, None] * slopes)
-            second += weighted.T @ slopes
+            # Not BLAS, whose threads take far longer to wake than these sums do.
+            second += np.einsum("ta,tb->ab", weighted, slopes)
         value = np.nan_to_num(values.sum(), nan=-np.inf, neginf=-np.inf)
-        rows.append((value, complete, second - mean.T @ mean, scores[0].scored.sum()))
+        hidden = second - np.einsum("ta,tb->ab", mean, mean)
+        rows.append((value, complete, hidden, scores[0].scored.sum()))
     return [np.array(column) for column in zip(*rows, strict=True)]
 
 

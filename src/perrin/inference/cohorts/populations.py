@@ -55,10 +55,9 @@ class Populations:
         membership = membership[:, order]
         membership.flags.writeable = False
         unsettled = ["The search did not converge; try fewer populations, or a simpler model."]
-        # Failed checks of the pooled fit mean something only if one population is the answer.
-        inherited = (
-            pooled.warnings if len(order) == 1 else pooled.solution.problem.recording.warnings
-        )
+        # Failed checks of the pooled fit mean something only if that fit is the answer.
+        is_plain = len(order) == 1 and estimates[0].keys() == pooled.params.keys()
+        inherited = pooled.warnings if is_plain else pooled.solution.problem.recording.warnings
         return cls(
             pooled.model,
             pooled.tracks,

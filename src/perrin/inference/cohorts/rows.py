@@ -67,19 +67,25 @@ class RowFitter:
         names = [name for name in template.naming.names if name != "start_speed"]
         cells = np.full((len(names), len(_PARTS), tracks.n_tracks), np.nan)
         log_likelihood, status = np.full(tracks.n_tracks, np.nan), _obstacles(batch, template)
-        if (usable := np.flatnonzero(status == "ok")).size:
-            chosen = replace(batch, tracks=tracks.select(usable))
-            method = self._alone if self._goes_alone(np.diff(tracks.starts)[0]) else self._together
-            cells[..., usable], log_likelihood[usable], status[usable] = method(
-                chosen, template, names
-            )
+        method = self._alone if self._goes_alone(np.diff(tracks.starts)[0]) else self._together
+        pending = [usable] if (usable := np.flatnonzero(status == "ok")).size else []
+        while pending:
+            own = pending.pop()
+            try:
+                # One hopeless track gives NaN in its own row, and must not warn for all.
+                with np.errstate(all="ignore"):
+                    found = method(replace(batch, tracks=tracks.select(own)), template, names)
+                cells[..., own], log_likelihood[own], status[own] = found
+            except (InputError, ConvergenceError, np.linalg.LinAlgError) as error:
+                status[own] = f"failed: {error}"
+                pending += np.array_split(own, 2) if len(own) > 1 else []
         columns: dict[str, Any] = {"status": status, "n_points": np.diff(tracks.starts)}
-        for name, own in zip(names, cells, strict=True):
+        for name, block in zip(names, cells, strict=True):
             # An unknown exposure is a nuisance that the other intervals allow for.
             parts = _PARTS[: 1 if name == "exposure" else None]
             columns |= {
                 name + part: column == 1 if part == "_determined" else column
-                for part, column in zip(parts, own, strict=False)
+                for part, column in zip(parts, block, strict=False)
             }
         return pl.DataFrame(labelled(tracks, columns | {"log_likelihood": log_likelihood}))
 
@@ -104,16 +110,14 @@ class RowFitter:
             return pose(replace(batch, tracks=reading), self.model, options, tracks_in_a_set=1)
 
     def _together(self, batch: Batch, template: Problem, names: list[str]) -> tuple[Any, ...]:
-        # One hopeless track gives NaN in its own row, and must not warn for all.
-        with np.errstate(all="ignore"):
-            problem = pose(batch, self.model, self.options, tracks_in_a_set=1)
-            problem = problem.on(replace(problem.likelihood, pace=template.likelihood.pace))
-            optima, sets = search(problem), np.arange(batch.tracks.n_tracks)
-            values = problem.coordinates.values(optima.point[:, None], sets)[:, 0]
-            covariance = coordinate_covariance(problem, optima.information)
-            errors = standard_errors(problem, optima.point, covariance)
-            limits = intervals_of(problem, optima, self.level)
-            log_likelihood = optima.value - problem.prior_terms(optima.point, sets)[0]
+        problem = pose(batch, self.model, self.options, tracks_in_a_set=1)
+        problem = problem.on(replace(problem.likelihood, pace=template.likelihood.pace))
+        optima, sets = search(problem), np.arange(batch.tracks.n_tracks)
+        values = problem.coordinates.values(optima.point[:, None], sets)[:, 0]
+        covariance = coordinate_covariance(problem, optima.information)
+        errors = standard_errors(problem, optima.point, covariance)
+        limits = intervals_of(problem, optima, self.level)
+        log_likelihood = optima.value - problem.prior_terms(optima.point, sets)[0]
         cells: Floats = np.empty((len(names), len(_PARTS), len(sets)))
         for own, i in zip(cells, map(problem.naming.index, names), strict=True):
             own[:4], own[1], own[4] = values[:, i], errors[:, i], True
@@ -127,15 +131,12 @@ class RowFitter:
         return cells, log_likelihood, status
 
     def _alone(self, batch: Batch, template: Problem, names: list[str]) -> tuple[Any, ...]:
-        try:
-            result = fit(batch, self.model, **self.options)
-            cells = np.zeros((len(names), len(_PARTS), 1))
-            for own, name in zip(cells[..., 0], names, strict=True):
-                if name in result.params:
-                    found = result.estimate(name, self.level)
-                    own[:] = found.value, found.stderr, found.low, found.high, found.determined
-        except (InputError, ConvergenceError) as error:
-            return np.nan, np.nan, f"failed: {error}"
+        result = fit(batch, self.model, **self.options)
+        cells = np.zeros((len(names), len(_PARTS), 1))
+        for own, name in zip(cells[..., 0], names, strict=True):
+            if name in result.params:
+                found = result.estimate(name, self.level)
+                own[:] = found.value, found.stderr, found.low, found.high, found.determined
         return cells, result.log_likelihood, "ok" if result.converged else "not converged"
 
 

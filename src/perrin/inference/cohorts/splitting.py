@@ -17,6 +17,7 @@ from perrin.inference.cohorts.workers import resident, with_progress
 from perrin.inference.fitting import fit
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.options import Options
+from perrin.inference.posing.recording import prepare
 from perrin.inference.result import Fit
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
 from perrin.inference.search.optimiser import Optima, maximise
@@ -51,7 +52,8 @@ def populations(
         raise InputError(f"k is {k!r}; give a whole number from 1, or leave it out.")
     if options.get("band") is not None or options.get("exclude") is not None:
         raise InputError("Populations are not fitted within a band; leave out band and exclude.")
-    pooled, executor = fit(data, model, **options), options.get("executor")
+    recording = prepare(data, options, separately=True)
+    pooled, executor = fit(recording, model, **options), options.get("executor")
     problem, tracks = pooled.solution.problem, pooled.tracks
     moved = np.flatnonzero(np.diff(tracks.starts) > 1)
     if len(moved) < max(2, k or 0):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from perrin.arrays import Floats, Ints
-from perrin.engine.likelihood import END, WARM, Likelihood
+from perrin.engine.likelihood import END, WARM, Likelihood, read_only
 from perrin.engine.schedule import Readings
 from perrin.engine.scoring import Totals
 from perrin.inference.cohorts.workers import resident, results
@@ -50,18 +50,22 @@ class Summed(Likelihood):
         return Totals._make(map(joined, zip(*parts, strict=True))), trace
 
 
+def as_made(shard: Likelihood) -> Likelihood:
+    """Transport changes which arrays are writable, and numba would compile anew for each way."""
+    readings = Readings._make(map(read_only, shard.readings))
+    return replace(shard, readings=readings, pieces=shard.pieces.copy())
+
+
 def _totals(slots: Floats, gram: bool, trace: Floats, shard: Likelihood) -> Totals:
-    # Arrays arrive read-only, for which numba would compile the kernel again.
-    shard = replace(shard, pieces=shard.pieces.copy())
-    return shard._run(slots.copy(), None, gram, trace.copy())[0]
+    return as_made(shard)._run(slots.copy(), None, gram, trace.copy())[0]
 
 
 def _shard(whole: Likelihood, spans: Ints) -> Likelihood:
     """Only the readings that these (series, spans, 4) pieces need."""
     first, last = spans[0, 0, WARM], spans[0, -1, END]
-    *columns, starts = whole.readings
+    starts = whole.readings.starts
     low, high = np.searchsorted(starts, [first, last], side="right")
-    arrays = [*(np.ascontiguousarray(each[..., first:last]) for each in columns)]
-    readings = Readings(*arrays, starts[low - 1 : high + 1] - first)
+    arrays = [np.ascontiguousarray(each[..., first:last]) for each in whole.readings[:-1]]
+    readings = Readings._make([*arrays, starts[low - 1 : high + 1] - first])
     pieces = (spans - first * (np.arange(4) >= WARM)).reshape(1, -1, 4)
     return replace(whole, readings=readings, pieces=pieces)

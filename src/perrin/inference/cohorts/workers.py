@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -61,7 +62,8 @@ def read_on(executor: Any, paths: Sequence[str], keywords: Mapping[str, Any]) ->
     if len(paths) == 1 or "-" in paths:
         return read(paths, **keywords)
     parts = results(partial(read, **keywords), paths, executor)
-    return combine(list(with_progress("Reading", parts, len(paths))), paths)
+    tracks = combine(list(with_progress("Reading", parts, len(paths))), paths)
+    return replace(tracks, source={**tracks.source, "files": list(paths)})
 
 
 @contextmanager
