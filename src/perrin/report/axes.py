@@ -59,12 +59,6 @@ def save_figure(
         figure.savefig(draft, dpi=150)
 
 
-def legend_above(ax: "Axes") -> None:
-    """Outside the axes, where it can hide no data."""
-    spacing = {"borderaxespad": 0, "columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.5}
-    ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, **spacing)
-
-
 def literal(text: object) -> str:
     """Text that matplotlib shows as it stands, and that is safe in SVG."""
     return "".join(c if c.isprintable() else " " for c in str(text)).replace("$", r"\$")

@@ -13,7 +13,6 @@ from perrin.report.axes import (
     GUIDE,
     MODEL,
     default_axes,
-    legend_above,
     literal,
     log_ticks,
     with_unit,
@@ -41,7 +40,7 @@ def plot_profile(profile: "Profile", *, ax: "Axes | None" = None) -> "Axes":
     ax.set_xscale("log" if profile.is_logarithmic else "linear")
     unit = "a.u." if profile.unit is None else profile.unit
     ax.set(xlabel=literal(with_unit(profile.name, unit)), ylabel="log-likelihood from its peak")
-    legend_above(ax)
+    ax.legend(frameon=False)
     log_ticks(ax)
     return ax
 

@@ -10,7 +10,7 @@ from perrin.arrays import Floats
 from perrin.errors import InputError
 from perrin.model.equation import Model
 from perrin.model.symbols import Expr
-from perrin.report.axes import BAND_ALPHA, GUIDE, MODEL, default_axes, legend_above
+from perrin.report.axes import BAND_ALPHA, GUIDE, MODEL, default_axes
 from perrin.report.excerpts import Specimen, excerpt
 from perrin.report.labels import label, of_logarithm, symbol
 
@@ -129,5 +129,5 @@ class _Cut:
             ends = curve - width, curve + width
             ax.fill_between(self.grid, *ends, color=MODEL, alpha=BAND_ALPHA, lw=0, label="95%")
         ax.set_xlabel(self.label)
-        legend_above(ax)
+        ax.legend(frameon=False)
         return ax

@@ -21,6 +21,10 @@ _STYLE = {
     "svg.hashsalt": "perrin",
     "font.size": 9.5,
     "legend.fontsize": 9,
+    "legend.frameon": False,
+    "legend.borderaxespad": 0,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.2,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-3, 4),
@@ -31,6 +35,7 @@ _STYLE = {
     "figure.subplot.bottom": 0.16,
     "figure.subplot.top": 0.9,
 }
+_LEGEND_ABOVE: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3}
 
 
 class Panel(NamedTuple):
@@ -96,6 +101,8 @@ def image_of(panel: Panel) -> str:
         figure, image = Figure(), BytesIO()
         panel.draw(ax=(ax := figure.add_subplot()))
         log_ticks(ax)
+        if (legend := ax.get_legend()) and len(legend.texts) <= 3:
+            ax.legend(**_LEGEND_ABOVE)
         for axis in (ax.xaxis, ax.yaxis):
             if type(locator := axis.get_major_locator()) is AutoLocator:
                 locator.set_params(nbins=5)

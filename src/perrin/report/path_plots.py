@@ -8,7 +8,7 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, MODEL, colour, default_axes, legend_above, literal
+from perrin.report.axes import BAND_ALPHA, DATA, MODEL, colour, default_axes, literal
 from perrin.report.excerpts import excerpt, longest, row_of
 from perrin.report.labels import as_measured, label, of_logarithm, on_clock, symbol
 
@@ -95,7 +95,7 @@ def plot_forecast(
     for index, level in enumerate(levels):
         style: dict[str, Any] = {"alpha": BAND_ALPHA * (1 + index), "lw": 4 * (len(shown) == 1)}
         ax.fill_between(times, *ends[index::2], color=MODEL, label=f"{100 * level:g}%", **style)
-    legend_above(ax)
+    ax.legend(frameon=False)
     return ax
 
 
@@ -110,7 +110,7 @@ def _draw_state(ax: "Axes", tracks: Tracks, parts: Floats) -> None:
     times = on_clock(ax, tracks, times)
     ax.plot(times, mean, color=MODEL, lw=0.9, label="smoothed")
     ax.fill_between(times, low, high, color=MODEL, alpha=1.5 * BAND_ALPHA, lw=0)
-    legend_above(ax)
+    ax.legend(frameon=False)
 
 
 def _outline(times: Floats, values: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perrin.data.tracks import counted
-from perrin.report.axes import colour, legend_above
+from perrin.report.axes import colour
 from perrin.report.cohort_tables import population_rows
 from perrin.report.page import Page, Panel, Section, bic_section, record_of, source_of
 from perrin.report.path_plots import plot_plane
@@ -23,9 +23,8 @@ def populations_page(found: "Populations") -> Page:
     stacked = "Each track is shared out by its membership."
     panels = [Panel("Step sizes", stacked, partial(plot_populations, found))]
     if found.k > 1:
-        panels += [
-            Panel("Certainty", "Short tracks are hard to assign.", partial(_certainty, found))
-        ]
+        caption = "For the tracks that have a step, in the same colours."
+        panels += [Panel("Certainty", caption, partial(_certainty, found))]
     if found.tracks.dims > 1:
         plane = partial(plot_plane, found.tracks, groups=found.membership.argmax(axis=1))
         panels += [Panel("In the plane", "Coloured by the likeliest population.", plane)]
@@ -55,13 +54,12 @@ def populations_page(found: "Populations") -> Page:
 
 
 def _certainty(found: "Populations", *, ax: "Axes") -> None:
-    likeliest, certainty = found.membership.argmax(axis=1), found.membership.max(axis=1)
+    membership = found.membership[np.diff(found.tracks.starts) > 1]
+    likeliest, certainty = membership.argmax(axis=1), membership.max(axis=1)
     ax.hist(
         [certainty[likeliest == i].clip(max=1) for i in range(found.k)],
         np.linspace(1 / found.k, 1, 21).tolist(),
         stacked=True,
         color=[colour(i) for i in range(found.k)],
-        label=[f"population {i + 1}" for i in range(found.k)],
     )
     ax.set(xlabel="probability of the likeliest population", ylabel="tracks")
-    legend_above(ax)

@@ -13,7 +13,7 @@ from perrin import stats
 from perrin.arrays import Floats
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, default_axes, legend_above, log_ticks
+from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, default_axes, log_ticks
 from perrin.report.excerpts import Specimen, row_of, shortened
 from perrin.report.labels import frequency_label, label, of_logarithm, symbol
 from perrin.report.stats_plots import histogram_edges
@@ -58,7 +58,7 @@ def plot_spectrum(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
             name = "" if index else "not fitted"
             ax.axvspan(left, right, color=GUIDE, alpha=BAND_ALPHA, lw=0, label=name)
         ax.set_xlim(view)
-        legend_above(ax)
+        ax.legend(frameon=False)
     log_ticks(ax)
     return ax
 
@@ -163,5 +163,5 @@ def _draw(ax: "Axes | None", x: Floats, curves: Floats, logarithmic: bool) -> "A
     ax.plot(x[seen], curves[0, seen], "o", color=DATA, ms=size, mew=0, label="data")
     if logarithmic:
         ax.set_yscale("log")
-    legend_above(ax)
+    ax.legend(frameon=False)
     return ax

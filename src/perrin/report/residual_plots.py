@@ -9,7 +9,7 @@ from scipy.special import betaincinv, gammaincinv, ndtri
 from perrin import stats
 from perrin.arrays import Bools
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, default_axes, legend_above
+from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, default_axes
 from perrin.report.excerpts import Specimen
 from perrin.report.labels import frequency_label, label, on_clock
 from perrin.report.stats_plots import plot_correlogram
@@ -32,7 +32,7 @@ def plot_residuals(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
     ax.fill_between(normal, *ends, color=GUIDE, alpha=2 * BAND_ALPHA, lw=0, label="white noise")
     ax.plot(normal, z[ranks - 1], ".", color=DATA, ms=4, label="residuals")
     ax.set(xlabel="normal quantile (sd)", ylabel="residual (sd)")
-    legend_above(ax)
+    ax.legend(frameon=False)
     return ax
 
 
@@ -46,7 +46,6 @@ def plot_residual_correlation(specimen: Specimen, *, ax: "Axes | None" = None) -
     found = replace(found, values=np.append(np.nan, found.values[1:]))
     ax = plot_correlogram(found, ax=ax, marker=".", lw=0.6, label="residuals")
     ax.set(xlabel=label("lag", specimen.data, time=1), ylabel="autocorrelation of residuals")
-    legend_above(ax)
     return ax
 
 
@@ -71,7 +70,7 @@ def plot_residual_variance(specimen: Specimen, *, ax: "Axes | None" = None) -> "
     ax.fill_between(middles, *ends, color=GUIDE, alpha=2 * BAND_ALPHA, lw=0, label="white noise")
     ax.plot(middles, squares, ".-", color=DATA, lw=0.6, label="residuals")
     ax.set_ylabel("mean squared residual (sd²)")
-    legend_above(ax)
+    ax.legend(frameon=False)
     return ax
 
 

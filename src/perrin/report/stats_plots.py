@@ -8,7 +8,16 @@ import numpy as np
 from perrin.arrays import Floats
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, colour, default_axes, with_unit
+from perrin.report.axes import (
+    BAND_ALPHA,
+    DATA,
+    GUIDE,
+    MODEL,
+    colour,
+    default_axes,
+    literal,
+    with_unit,
+)
 from perrin.report.stats_text import COEFFICIENTS, frequency_heading, heading
 from perrin.stats.coefficients import KramersMoyal
 from perrin.stats.correlation import Correlogram
@@ -33,7 +42,7 @@ def plot_series(tracks: Tracks, *, ax: "Axes | None" = None) -> "Axes":
         ax.plot(tracks.times[shown], tracks.positions[0, shown], color=colour(track), lw=0.6)
     since = "" if tracks.epoch is None else f" since {tracks.epoch.astype('datetime64[D]')}"
     time = with_unit(f"time{since}", tracks.time_unit)
-    ax.set(xlabel=time, ylabel=with_unit(tracks.axes[0], tracks.length_unit))
+    ax.set(xlabel=time, ylabel=literal(with_unit(tracks.axes[0], tracks.length_unit)))
     return ax
 
 
@@ -58,14 +67,19 @@ def plot_lag_curve(result: LagCurve, *, ax: "Axes | None" = None, **style: Any) 
             ax.plot(result.lags[known], values[known], **{"color": DATA, "alpha": 0.3, **style})
     if isinstance(result, Displacement):
         ax.set(xscale="log", yscale="log")
-    ax.set(xlabel=with_unit("lag", result.time_unit), ylabel=heading(result))
+    ax.set(xlabel=with_unit("lag", result.time_unit), ylabel=literal(heading(result)))
     return ax
 
 
 def plot_spectrum(result: Spectrum, *, ax: "Axes | None" = None, **style: Any) -> "Axes":
     ax, values = default_axes(ax), np.where(result.values > 0, result.values, np.nan)
     _draw_band(ax, result.frequencies, values, result.low, result.high, style)
-    ax.set(xscale="log", yscale="log", xlabel=frequency_heading(result), ylabel=heading(result))
+    ax.set(
+        xscale="log",
+        yscale="log",
+        xlabel=frequency_heading(result),
+        ylabel=literal(heading(result)),
+    )
     return ax
 
 
@@ -83,7 +97,8 @@ def plot_kramers_moyal(
         curve = fit.force(x=x) if coefficient == "drift" else fit.diffusion(x=x)
         ax.plot(x, np.broadcast_to(curve, x.shape), color=MODEL, label="fit")
         ax.legend(frameon=False)
-    ax.set(xlabel=with_unit("x", result.length_unit), ylabel=heading(result, coefficient))
+    ax.set(xlabel=literal(with_unit("x", result.length_unit)))
+    ax.set(ylabel=literal(heading(result, coefficient)))
     return ax
 
 
@@ -107,7 +122,7 @@ def plot_means(result: GroupComparison | Summary, *, ax: "Axes | None" = None) -
     for place, group in enumerate(groups):
         ax.errorbar(place, group.mean, group.std, color=GUIDE, lw=0.8)
         ax.errorbar(place, group.mean, group.mean_stderr, color=DATA, lw=3, marker="o")
-    ax.set_xticks(range(len(groups)), [getattr(group, "name", "") for group in groups])
+    ax.set_xticks(range(len(groups)), [literal(getattr(g, "name", "")) for g in groups])
     ax.set(xlim=(-0.5, len(groups) - 0.5), ylabel="mean, standard error and sd")
     return ax
 
