@@ -1,7 +1,58 @@
-"""A plain simulator that shares nothing with Perrin's: many small Heun steps, in NumPy or numba."""
+"""A plain simulator that shares nothing with Perrin's: many small Heun steps."""
+
+from functools import cache
 
 import numpy as np
-from numba import njit
+from numba import cfunc, njit
+
+
+def track(
+    force, noise, *, order, n, dt, seed, x=0.0, v=0.0, t=0.0, error=0.0, blur=0.0, fine=40,
+    burn=200, kicks=None, hidden=False,
+):  # fmt: skip
+    """Readings at t, t + dt, ...; `force` and `noise` are numbers or functions of (x, v, t).
+
+    `blur` is the share of a step for which the shutter is open. `kicks(rng, shape, h)` gives what
+    non-Gaussian noise adds in each small step. With `hidden`, the true (x, v) come too.
+    """
+    rng = np.random.default_rng(seed)
+    added = kicks(rng, (n + burn, fine), dt / fine) if kicks else np.empty((0, 0))
+    first = t - (burn + 1 - blur / 2) * dt
+    start = float(x), float(v), float(first)
+    design = n + burn, float(dt), fine, round(blur * fine)
+    readings, true = _path(term(force), term(noise), order, *start, *design, added, rng)
+    readings = readings[burn:] + error * rng.standard_normal(n)
+    return (readings, true[burn:]) if hidden else readings
+
+
+def poisson(rate, size, mean=0.0):
+    def kicks(rng, shape, h):
+        counts = rng.poisson(rate * h, shape)
+        return counts * mean + size * np.sqrt(counts) * rng.standard_normal(shape)
+
+    return kicks
+
+
+def levy(alpha, scale):
+    from scipy.stats import levy_stable
+
+    def kicks(rng, shape, h):
+        return scale * h ** (1 / alpha) * levy_stable.rvs(alpha, 0, size=shape, random_state=rng)
+
+    return kicks
+
+
+@cache
+def term(function):
+    """Compiled to one type, so that the simulator itself compiles only once."""
+    if hasattr(function, "address"):
+        return function
+    if not callable(function):
+        return term(lambda x, v, t: function)
+    return cfunc("float64(float64, float64, float64)")(function)
+
+
+constant = term
 
 
 @njit
@@ -17,47 +68,9 @@ def _path(force, noise, order, x, v, t, n, dt, fine, lit, kicks, rng):
                 x += 0.5 * h * (a + force(x + h * a + push, v, t + h)) + push
             else:
                 ahead = v + h * a + push
-                v += 0.5 * h * (a + force(x + h * v, ahead, t + h)) + push
-                x += 0.5 * h * (ahead - h * a - push + ahead)
+                x += 0.5 * h * (v + ahead)
+                v += 0.5 * h * (a + force(before + h * v, ahead, t + h)) + push
             t += h
             total += 0.5 * (before + x) * (k >= fine - lit)
         out[i], true[i] = total / lit if lit else x, (x, v)
     return out, true
-
-
-def track(
-    force, noise, *, order, n, dt, seed, x=0.0, v=0.0, t=0.0, error=0.0, blur=0.0, fine=40,
-    burn=200, kicks=None, hidden=False,
-):  # fmt: skip
-    """Readings at t, t + dt, ...; `force` and `noise` are numba functions of (x, v, t).
-
-    `blur` is the share of a step for which the shutter is open. `kicks(rng, shape, h)` gives what
-    non-Gaussian noise adds in each small step.
-    """
-    rng = np.random.default_rng(seed)
-    added = kicks(rng, (n + burn, fine), dt / fine) if kicks else np.empty((0, 0))
-    first = t - (burn + 1 - blur / 2) * dt
-    readings, true = _path(
-        force, noise, order, x, v, first, n + burn, dt, fine, round(blur * fine), added, rng
-    )
-    readings = readings[burn:] + error * rng.standard_normal(n)
-    return (readings, true[burn:]) if hidden else readings
-
-
-def term(function):
-    """Compiled to one type, so that the simulator itself compiles only once."""
-    from numba import cfunc
-
-    return cfunc("float64(float64, float64, float64)")(function)
-
-
-def constant(value):
-    return term(lambda x, v, t: value)
-
-
-def poisson(rate, size, mean=0.0):
-    def kicks(rng, shape, h):
-        counts = rng.poisson(rate * h, shape)
-        return counts * mean + size * np.sqrt(counts) * rng.standard_normal(shape)
-
-    return kicks

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from numba import njit
@@ -37,3 +39,12 @@ def test_edges_of_the_domains():
     x = np.array([0, -1, np.inf, -np.inf, np.nan, 1e3, -1e3, 1])
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(computed(x)[:2], [np.exp(x), np.log(x)], rtol=1e-15)
+
+
+def test_lanes_compile_to_vector_instructions():
+    computed(np.ones(WIDTH))
+    (signature,) = tabulate.signatures
+    assert f"fmul contract <{WIDTH} x double>" in tabulate.inspect_llvm(signature)
+    assert re.search(
+        r"mulpd|fmadd\d+pd|fml[as]\S*\s+v\d+\.2d|\.2d\s", tabulate.inspect_asm(signature)
+    )

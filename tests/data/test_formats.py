@@ -176,7 +176,7 @@ def test_inspect_reads_standard_input(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text)))
     found = json.loads(run("inspect", "-", "--dt", "10 ms", "--json").stdout)
     assert found["columns"] == {"position": ["x", "y"], "time": ["t"]}
-    assert (found["unused"], found["step"], found["time_unit"]) == (["power"], 10, "ms")
+    assert (found["unused"], found["step"], found["time_unit"]) == (["power"], 0.01, "s")
     assert (found["gaps"], found["missing_frames"], found["repeats"]) == (1, 2, 1)
 
 

@@ -6,6 +6,7 @@ one lane at a time.
 
 import builtins
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -96,7 +97,8 @@ def tanh(x: Term) -> Term:
 
 def power(base: Term, exponent: Term) -> Term:
     if isinstance(exponent, Value) or (2 * exponent) % 1:
-        return exp(exponent * log(base))
+        # Zero counts as the least normal float, so that 0**0 is 1 and not NaN.
+        return exp(exponent * log(where(abs(base) > 0, base, base + sys.float_info.min)))
     if exponent < 0:
         return 1 / power(base, -exponent)
     if exponent % 1:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perrin.compiled.elementary import log, sqrt
+from perrin.compiled.elementary import log, maximum, minimum, sqrt
 from perrin.compiled.graph import Term, largest, where
 from perrin.compiled.lanes import narrow, traced
 from perrin.engine.system import ERROR, START_SPEED, System
 
 _ROUNDING = 1e-13
+_WILD = 3.5
 
 
 class Belief(NamedTuple):
@@ -148,6 +149,14 @@ def observe(
         variance[axis] = covariance[seen, seen] + noise
         gain = covariance[seen] / variance[axis]
         mean = mean + gain * surprise[axis]
+        if system.can_diverge:
+            # A wild reading moves the position only. Carried through a gain that was worked out for
+            # small surprises, it would fling the state to where the force never lets it back.
+            limit = _WILD * sqrt(variance[axis])
+            excess = surprise[axis] - maximum(minimum(surprise[axis], limit), -limit)
+            shift = zeros(system.size)
+            shift[[axis, seen]] = gain[seen]
+            mean = mean + (shift - gain) * excess
         covariance = symmetric(covariance - np.outer(gain, covariance[seen]))
     return Belief(mean, covariance), Innovation(surprise, variance)
 

@@ -1,6 +1,7 @@
 """The filter for jumps and stable noise: a Kalman filter for each class of hypotheses."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -154,10 +155,12 @@ def _merged(first: Weighted, second: Weighted) -> Weighted:
     """One Gaussian with the mean and covariance of the two."""
     (weight, old), (added, new) = first, second
     total = weight + added
-    share = where(total > 0, added / total, 1.0)
+    # Both shares are quotients: 1 - share could be a hair below zero, times a vast covariance.
+    has_weight = total > sys.float_info.min
+    kept, share = where(has_weight, weight / total, 0.0), where(has_weight, added / total, 1.0)
     apart = new.mean - old.mean
-    covariance = old.covariance * (1 - share) + new.covariance * share
-    covariance = covariance + np.outer(apart, apart * (share * (1 - share)))
+    covariance = old.covariance * kept + new.covariance * share
+    covariance = covariance + np.outer(apart, apart * (share * kept))
     return total, Belief(old.mean + apart * share, symmetric(covariance))
 
 

@@ -15,6 +15,7 @@ from perrin.arrays import Bools
 from perrin.compiled import elementary
 from perrin.compiled.graph import Term
 from perrin.compiled.lanes import Static
+from perrin.engine.expectation import Gaussian
 from perrin.model.equation import MEASUREMENT, Model
 from perrin.model.roles import roles_of
 from perrin.model.symbols import TIME, Expr, derivative, evaluate, parts
@@ -39,6 +40,8 @@ class System(Static):
         self.symbols = tuple(map(se.Symbol, self.slots))
         self.states = (*model.states, *map(se.Symbol, per_track))
 
+        self._gaussian = Gaussian(self.states)
+
         self.axes = len(model.axes)
         self.n_states = len(self.states)
         self.remembers = remembers
@@ -50,6 +53,7 @@ class System(Static):
         self.is_parabolic = scheme == "parabolic"
         # With even steps the filter's gain then converges, and need not be computed again.
         self.settles = self.is_exact and not per_track and not remembers
+        self.can_diverge = scheme == "closure" and not (model.is_linear or model.kicks)
         self.belief_length = self.size * (self.size + 1)
         # Numbers to a reading: a Fourier coefficient has two parts.
         self.inputs = self.axes * (1 + self.is_spectral)
@@ -82,7 +86,9 @@ class System(Static):
         known = dict(zip(self.symbols, values, strict=True))
         known |= dict(zip(self.states, mean, strict=False)) | {TIME: time}
         if len(covariance):
-            known |= {symbol: covariance[index] for index, symbol in self._covariances.items()}
+            known |= {
+                symbol: covariance[index] for index, symbol in self._gaussian.covariances.items()
+            }
         trace = np.frompyfunc(lambda formula: evaluate(formula, known, elementary), 1, 1)
         with np.errstate(invalid="ignore"):
             return trace(np.array(expressions, dtype=object))
@@ -90,10 +96,18 @@ class System(Static):
     @cached_property
     def formulas(self) -> Formulas:
         constants = [se.S.Zero] * len(self.per_track)
-        drift = [self._expected(force) for force in self.model.drift] + constants
-        jacobian = [[derivative(force, state) for state in self.states] for force in drift]
-        variance = [self._expected(noise**2) for noise in self.model.noise] + constants
-        return Formulas(drift, jacobian, variance)
+        drift = [*self.model.drift, *constants]
+        variance = [*(noise**2 for noise in self.model.noise), *constants]
+        if self.scheme != "closure":
+            return Formulas(drift, self._slopes, variance)
+        gaussian = self._gaussian
+        jacobian = [[gaussian.mean_slope(force, state) for state in self.states] for force in drift]
+        variance = list(map(gaussian.mean, variance))
+        # What the force's curvature does to the spread acts like more noise, for about half the
+        # time in which the velocity's uncertainty becomes the position's.
+        for index, axis in enumerate(self.model.axis_of_state[self.axes :], start=self.axes):
+            variance[index] += gaussian.unexplained(drift[index]) * gaussian.lag(axis, index) / 2
+        return Formulas(list(map(gaussian.mean, drift)), jacobian, variance)
 
     @cached_property
     def jacobian_change(self) -> list[list[Expr]]:
@@ -101,7 +115,7 @@ class System(Static):
         speeds = [*zip(self.model.states, self.model.drift, strict=True), (TIME, 1)]
         return [
             [sum(derivative(entry, symbol) * speed for symbol, speed in speeds) for entry in row]
-            for row in self.formulas.jacobian
+            for row in self._slopes
         ]
 
     @cached_property
@@ -135,19 +149,9 @@ class System(Static):
         return moving
 
     @cached_property
-    def _covariances(self) -> dict[tuple[int, int], Expr]:
-        pairs = [(i, j) for j in range(self.n_states) for i in range(j + 1)]
-        return {(i, j): se.Symbol(f"<{i},{j}>") for i, j in pairs}
-
-    def _expected(self, expression: Expr) -> Expr:
-        """The mean over a Gaussian state: exact for cubics, else second order in the spread."""
-        if self.scheme != "closure":
-            return expression
-        slopes = [derivative(expression, state) for state in self.states]
-        return expression + sum(
-            derivative(slopes[i], self.states[j]) * covariance / (2 if i == j else 1)
-            for (i, j), covariance in self._covariances.items()
-        )
+    def _slopes(self) -> list[list[Expr]]:
+        drift = [*self.model.drift, *[se.S.Zero] * len(self.per_track)]
+        return [[derivative(force, state) for state in self.states] for force in drift]
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.compiled.cache import subroutine
-from perrin.compiled.elementary import power, sqrt
+from perrin.compiled.elementary import maximum, power, sqrt
 from perrin.compiled.graph import Term, largest
 from perrin.compiled.lanes import narrow, traced
 from perrin.engine.belief import Belief, symmetric, zeros
@@ -68,7 +68,9 @@ def generator_at(
     offset[:n] = (drift if system.is_exact else drift - jacobian @ mean[:n]) * span
     for axis in range(system.axes):
         matrix[system.average(axis), axis] = share
-    return Generator(matrix, offset, np.append(abs(variance) * span, zeros(system.size - n)))
+    # An estimate may stray to where a variance such as sigma**2 * x is negative.
+    variance = np.array([maximum(each, 0.0) * span for each in variance])
+    return Generator(matrix, offset, np.append(variance, zeros(system.size - n)))
 
 
 @traced

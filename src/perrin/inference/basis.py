@@ -22,6 +22,11 @@ class Term(NamedTuple):
     factor: str
     """Empty for a constant."""
 
+    @property
+    def complexity(self) -> int:
+        """Roughly the degree."""
+        return self.factor.count("*") + bool(self.factor)
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -53,8 +58,8 @@ class Basis:
         for force in forces if self.terms is None else [_numbered(self.terms)]:
             offered = []
             for axis in axes:
-                own = [axis] if is_coupled else [axis, *velocities]
-                noise = _monomials(own, _NOISE_DEGREE, shifted)
+                noise = _monomials([axis], _NOISE_DEGREE, shifted)
+                noise |= {"v2": "v**2"} if velocities == ["v"] else {}
                 if self.noise_terms is not None:
                     noise = {"0": ""} | _numbered(self.noise_terms)
                 for letter, factors in (("f", force), ("n", noise)):
@@ -83,14 +88,18 @@ class Basis:
             )
             state = axis if self.order == 1 else "v" + axis * (len(axes) > 1)
             drift = f"({' + '.join(force)})*dt + " if force else ""
-            amplitude = noise[0] if len(noise) == 1 else f"sqrt({' + '.join(noise)})"
+            amplitude = noise[0] if noise[0].startswith("sigma") else f"sqrt({' + '.join(noise)})"
             lines.append(f"d{state} = {drift}{amplitude}*dB")
         return "; ".join(lines)
 
 
 def name_among(term: Term, terms: list[Term]) -> str:
     """The term's coefficient; but a noise that is only a constant is written sigma*dB."""
-    if not term.is_noise or sum(t.is_noise and t.axis == term.axis for t in terms) > 1:
+    if (
+        term.factor
+        or not term.is_noise
+        or sum(t.is_noise and t.axis == term.axis for t in terms) > 1
+    ):
         return term.coefficient
     return "sigma" + f"_{term.axis}" * (len({t.axis for t in terms}) > 1)
 

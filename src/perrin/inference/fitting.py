@@ -78,6 +78,8 @@ def solve(problem: Problem) -> Solution:
         )
     if roles_of(model).phases:
         point = canonical_phases(problem, optimum.point[0])
-        again = maximise(problem, point[None], np.zeros(1, np.int64), 0.0, iterations=1)
+        again = maximise(
+            problem, point[None], np.zeros(1, np.int64), 0.0, probes=optimum.probes, iterations=1
+        )
         optimum = again._replace(converged=optimum.converged, gain=optimum.gain)
     return Solution(problem, optimum, correction_for(problem, optimum))

@@ -15,7 +15,7 @@ from perrin.errors import InputError
 from perrin.inference.fitted import Design, Fitted
 from perrin.inference.posing.naming import naming_of
 from perrin.inference.search.replicas import draw_readings
-from perrin.inference.simulation import check_counts, simulate
+from perrin.inference.simulation import Near, check_counts, simulate
 from perrin.inference.trust.calibration import sigmas_for
 from perrin.model.roles import roles_of
 
@@ -101,7 +101,7 @@ def simulate_like(
         dt=step,
         tracks=(design.n_tracks if n is None else 1) if tracks is None else tracks,
         dims=len(design.axes),
-        initial=initial,
+        initial=Near(fit.ending().mean) if initial is None and not fit.model.is_linear else initial,
         rng=rng,
     )
     units = {key: getattr(design, key) for key in ("axes", "length_unit", "time_unit", "logged")}

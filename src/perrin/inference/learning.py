@@ -14,13 +14,14 @@ import numpy as np
 
 from perrin.arrays import Bools, Floats
 from perrin.data.tracks import Tracks
+from perrin.errors import ConvergenceError, InputError
 from perrin.inference.basis import Basis, Term, name_among
 from perrin.inference.fitting import fit
 from perrin.inference.posing.options import Options
 from perrin.inference.posing.recording import Recording, prepare
 from perrin.inference.result import Fit
 
-_FAR_FROM_ORIGIN = 3.0
+_FAR_FROM_ORIGIN = 20.0
 
 
 def learn(
@@ -36,8 +37,8 @@ def learn(
     """Find the equation of this order, 1 or 2, that the data need. Other keywords are `fit`'s.
 
     The force is chosen from the monomials in x and v up to `degree`, or from `terms`, such as
-    ["v", "sin(x)"]. The noise's variance is a constant plus a choice of monomials up to degree 2,
-    or of `noise_terms`. Several axes get an equation each, or one for all if not `coupled`.
+    ["v", "sin(x)"]. The noise's variance is chosen from 1, x, x**2 and v**2, or from 1 and
+    `noise_terms`. Several axes get an equation each, or one for all if not `coupled`.
     """
     basis = Basis(order, degree, terms, noise_terms, coupled)
     return learn_from(prepare(data, options), basis, options)[0]
@@ -54,23 +55,45 @@ def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fi
         equation = basis.equation(chosen)
         used = {f"{axis}0": mean for axis, mean in origins.items() if f"- {axis}0)" in equation}
         own: Options = {"fixed": {**used, **(options.get("fixed") or {})}, "start": start}
+        # With these below zero, the variance would be so too wherever the motion is slow or fast.
+        positive = [t for t in chosen if t.is_noise and t.factor in ("", "v**2")]
+        own["bounds"] = {name_among(term, chosen): (0, None) for term in positive}
         return fit(recording, equation, **(options | own))
 
-    steady = {term.coefficient: 0.0 for term in offered if term.is_noise and term.factor}
-    full = fitted(offered, steady).solution
+    def with_all(terms: list[Term]) -> Fit:
+        return fitted(terms, {t.coefficient: 0.0 for t in terms if t.is_noise and t.factor})
+
+    whole = with_all(offered)
+    if "n_v2" in whole.params and whole.params["n_0"] < 2 * whole.stderr["n_0"]:
+        # Noise in proportion to the speed alone would stop for good whatever came to rest. What
+        # asks for it is spells of quiet and of activity, which no such equation has.
+        whole = with_all(offered := [term for term in offered if term.coefficient != "n_v2"])
+    full = whole.solution
     indices = [full.problem.naming.index(name_among(term, offered)) for term in offered]
-    is_optional = np.array([bool(term.factor) or not term.is_noise for term in offered])
-    # Schwarz's price for a parameter, and what it takes to say which one it is.
-    price = 0.5 * math.log(tracks.n_points) + math.log(len(offered))
+    # Schwarz's price for a parameter, what it takes to say which one it is, and a little to break
+    # ties in favour of the plainer term.
+    prices = np.array([0.2 * term.complexity for term in offered])
+    prices += 0.5 * math.log(tracks.n_points) + math.log(len(offered))
+    # Where a check fails the estimates scatter more, and chance terms would look real.
+    prices *= np.median(
+        [full.misfit_factor(axis) ** 2 for axis in np.eye(len(full.point))[indices]]
+    )
     point, covariance = full.point.copy(), full.covariance[np.ix_(indices, indices)]
-    kept, point[indices] = _best_subset(point[indices], covariance, is_optional, price)
+    kept, point[indices] = _best_subset(point[indices], covariance, prices)
+    noisy = {term.axis for term in itertools.compress(offered, kept) if term.is_noise}
+    kept |= [t.is_noise and not t.factor and t.axis not in noisy for t in offered]
 
     chosen = list(itertools.compress(offered, kept))
     values = dict(zip(offered, full.problem.coordinates.value(point)[indices], strict=True))
     start = {t.coefficient: values[t] for t in chosen if name_among(t, chosen) == t.coefficient}
-    count, total = int((kept & is_optional).sum()), int(is_optional.sum())
+    try:
+        result = fitted(chosen, start)
+    except (ConvergenceError, InputError):
+        # Far from the full fit the quadratic can point to an equation that explodes.
+        result = fitted(chosen, {})
+    count, total = len(chosen), len(offered)
     remark = f"Of {total} candidate terms {count} were kept; the intervals take that as given."
-    return replace(fitted(chosen, start), remarks=(remark,)), math.log(math.comb(total, count))
+    return replace(result, remarks=(remark,)), math.log(math.comb(total, count))
 
 
 def _origins(tracks: Tracks, axes: tuple[str, ...]) -> dict[str, float]:
@@ -81,9 +104,7 @@ def _origins(tracks: Tracks, axes: tuple[str, ...]) -> dict[str, float]:
     return dict(itertools.compress(zip(axes, means.tolist(), strict=True), is_far))
 
 
-def _best_subset(
-    point: Floats, covariance: Floats, is_optional: Bools, price: float
-) -> tuple[Bools, Floats]:
+def _best_subset(point: Floats, covariance: Floats, prices: Floats) -> tuple[Bools, Floats]:
     """Drop, add and swap terms while that pays. Returns which stay, and the best point so."""
     sizes = np.sqrt(covariance.diagonal())
     scores, correlation = point / sizes, covariance / np.outer(sizes, sizes)
@@ -91,17 +112,16 @@ def _best_subset(
     def cost(kept: Bools) -> float:
         dropped = scores[~kept]
         loss = dropped @ np.linalg.solve(correlation[np.ix_(~kept, ~kept)], dropped) / 2
-        return float(loss + price * kept.sum())
+        return float(loss + prices @ kept)
 
     def flipped(kept: Bools, *indices: Any) -> Bools:
         return kept ^ np.isin(np.arange(len(kept)), indices)
 
-    optional = np.flatnonzero(is_optional)
     kept = np.ones(len(point), dtype=bool)
     while True:
-        best = min((flipped(kept, i) for i in optional), key=cost, default=kept)
+        best = min((flipped(kept, i) for i in range(len(kept))), key=cost)
         if cost(best) >= cost(kept):
-            pairs = itertools.product(optional[kept[optional]], optional[~kept[optional]])
+            pairs = itertools.product(np.flatnonzero(kept), np.flatnonzero(~kept))
             alike = (pair for pair in pairs if abs(correlation[pair]) > 0.2)
             best = min((flipped(kept, *pair) for pair in alike), key=cost, default=kept)
         if cost(best) >= cost(kept):

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import symengine as se
 
 from perrin.arrays import Floats, Seed
 from perrin.data.tracks import Tracks
-from perrin.data.units import in_si, quantity
+from perrin.data.units import in_si, time_step
 from perrin.engine.system import ERROR, EXPOSURE, System, system_of
 from perrin.errors import InputError
 from perrin.inference.posing.domain import check_values
@@ -25,6 +25,12 @@ from perrin.model.symbols import AXES, TIME, derivative, evaluate
 MAX_READINGS = 1_000_000_000
 
 _RELAXATIONS, _FEWEST_LEAD_STEPS, _MOST_LEAD_STEPS = 20, 50, 5000
+
+
+class Near(NamedTuple):
+    """As `initial`: a typical state, from which the motion is left to settle first."""
+
+    state: Floats
 
 
 def simulate(
@@ -46,7 +52,7 @@ def simulate(
     """
     model = as_model(model)
     check_counts(n=n, tracks=tracks, dims=dims)
-    step, time_unit = quantity(dt, "dt", "[time]")
+    step, time_unit = time_step(dt)
     axes = (
         model.axes if len(model.axes) > 1 and dims in (1, len(model.axes)) else tuple(AXES[:dims])
     )
@@ -131,7 +137,7 @@ def _beginning(
     """Each series' state, how long before t = 0 it holds, and the axes to shift to 0 afterwards."""
     model, size = system.model, len(system.model.states)
     state = np.zeros((len(values), size))
-    if initial is not None:
+    if initial is not None and not isinstance(initial, Near):
         given = np.atleast_1d(np.asarray(initial, dtype=float))
         if (
             given.ndim > 2
@@ -147,6 +153,8 @@ def _beginning(
 
     for name, (index, ratio) in roles_of(model).locations.items():
         state[:, index] = values[:, system.slots.index(name)] / ratio
+    if initial is not None:
+        state[:] = initial.state[:, :size]
     known = dict(zip(system.symbols, values[0], strict=True)) | {TIME: np.float64(0)}
 
     def at_state(expressions: Any) -> Floats:

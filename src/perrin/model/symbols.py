@@ -87,7 +87,8 @@ def evaluator(expression: Expr) -> Callable[[Mapping[Expr, Any], Any], Any]:
     # Sorted, so that rounding does not depend on where SymEngine happened to put things.
     commutes = expression.is_Add or expression.is_Mul
     arguments = sorted(expression.args, key=str) if commutes else list(expression.args)
-    name = "power" if expression.is_Pow else type(expression).__name__.lower()
+    name = type(expression).__name__.lower()
+    name = {"pow": "power", "max": "maximum", "min": "minimum"}.get(name, name)
     if expression.is_Pow and arguments[0] == se.E:
         name, arguments = "exp", arguments[1:]
     inner = [evaluator(argument) for argument in arguments]

@@ -126,7 +126,7 @@ def pace_for(system: System, recording: Recording, options: Options) -> Pace:
     if not isinstance(substeps, int | np.integer) or not 1 <= substeps <= 10_000:
         raise InputError(f"substeps is {substeps!r}; give a whole number from 1 to 10,000.")
     # The bias goes as resolution^4 and the standard error as points^-1/2.
-    resolution = min(0.8, 2.5 * recording.tracks.n_points**-0.125)
+    resolution = min(0.7, 2.1 * recording.tracks.n_points**-0.125)
     if system.model.is_linear:
         resolution /= 4
     return Pace(recording.tracks.step or 0.0, recording.steps[2], resolution, float(substeps))

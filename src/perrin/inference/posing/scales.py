@@ -175,7 +175,7 @@ def _steadying_signs(
             each = np.nan_to_num(np.sign(slope(values, np))) + np.zeros_like(
                 values[model.states[0]]
             )
-        agreement = each.mean(axis=(2, 3))
+        agreement = each.mean(axis=(2, 3))[:, :1]
         signs[name] = -np.sign(agreement) * (abs(agreement) > 0.8)
     return signs
 

@@ -1,4 +1,4 @@
-"""Removing the bias of the Gaussian closure where the force bends much within one step."""
+"""Removing the filter's bias, above all where the force bends much within one step."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from perrin.arrays import Floats
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
+from perrin.inference.search.innovations import innovations
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.replicas import on_replicas, replicate
 from perrin.model.symbols import TIME, evaluate
@@ -14,9 +15,11 @@ from perrin.model.symbols import TIME, evaluate
 _SAMPLES = 256
 _NOTICEABLE = 0.6
 """Coarseness times the root of the number of readings; the bias in standard errors is less."""
-_FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 4
+_FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 3
 _DOUBT = 0.25
-"""The share of the correction that is added to the errors, as it is itself a first-order one."""
+"""The share of the correction's last change that is added to the errors."""
+_ROUNDS, _SETTLED, _MISMATCH = 4, 8.0, 3.5
+_FIRST = np.zeros(1, dtype=np.int64)
 
 
 class Correction(NamedTuple):
@@ -27,27 +30,69 @@ class Correction(NamedTuple):
 
 
 def correction_for(problem: Problem, optimum: Optima) -> Correction | None:
-    """Refit tracks simulated from the fit: what they are off by, the data are off by too."""
-    system, tracks = problem.system, problem.tracks
-    if system.scheme != "closure" or system.model.is_linear:
+    if not (optimum.converged[0] and _is_biased(problem, optimum)):
         return None
-    if not _coarseness(problem, optimum) * np.sqrt(tracks.n_points) > _NOTICEABLE:
-        return None
-    wanted = np.clip(_TIMES_THE_DATA * tracks.n_points, _FEWEST_SIMULATED, _MOST_SIMULATED)
-    copies = max(1, round(wanted / tracks.n_points))
-    rng, kept = np.random.default_rng(0), slice(_MOST_SIMULATED)
-    simulated = replicate(problem, optimum.point[0], copies, rng, kept=kept)
-    moving = problem.free & (np.array(problem.naming.names) != "exposure")
-    trial = on_replicas(problem, simulated)
-    refit = maximise(
-        trial, optimum.point, np.zeros(1, np.int64), 0.01, moving=moving, iterations=20
+    found, exposure = optimum.point[0], problem.naming.index("exposure")
+    plain, mismatch = _matched(problem, optimum, found)
+    if plain is None or mismatch < _MISMATCH or not problem.free[exposure] or found[exposure]:
+        return plain
+    # At such steps a filter that ignores the blur predicts better than one that knows of it, so
+    # the likelihood cannot choose. But only tracks with the right blur leave the data's residuals.
+    whole_frame = np.where(np.arange(len(found)) == exposure, problem.coordinates.upper[0], found)
+    blurred, its_mismatch = _matched(problem, optimum, whole_frame)
+    if blurred is None:
+        return plain
+    best = blurred if its_mismatch < mismatch else plain
+    doubt = min(mismatch, its_mismatch) / (mismatch + its_mismatch)
+    return best._replace(
+        added_variance=best.added_variance + (doubt * (blurred.shift - plain.shift)) ** 2
     )
-    if not np.isfinite(refit.value[0]) or np.isnan(simulated.positions[:, -1]).all():
-        return None
-    coordinates, point = problem.coordinates, optimum.point[0]
-    shift = (2 * point - refit.point[0]).clip(coordinates.lower[0], coordinates.upper[0]) - point
-    scatter = coordinate_errors(problem, optimum.information)[0] ** 2 * tracks.n_points
-    return Correction(shift, scatter / simulated.n_points + (_DOUBT * shift) ** 2)
+
+
+def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correction | None, float]:
+    """Move `truth` until tracks simulated from it, when fitted, give what the data gave.
+
+    Also returns by how many standard errors their residuals' correlation differs from the data's.
+    """
+    points, coordinates, found = problem.tracks.n_points, problem.coordinates, optimum.point[0]
+    wanted = np.clip(_TIMES_THE_DATA * points, _FEWEST_SIMULATED, _MOST_SIMULATED)
+    copies, kept = max(1, round(wanted / points)), slice(_MOST_SIMULATED)
+    moving = problem.free & ((np.array(problem.naming.names) != "exposure") | (found > 0))
+    errors = coordinate_errors(problem, optimum.information)[0]
+    correction, mismatch, observed = None, np.inf, _residual_correlation(problem, found)
+    for _ in range(_ROUNDS):
+        simulated = replicate(problem, truth, copies, np.random.default_rng(0), kept=kept)
+        trial = on_replicas(problem, simulated)
+        refit = maximise(
+            trial, found[None], _FIRST, 0.05, moving=moving, probes=optimum.probes, iterations=15
+        )
+        if not refit.converged[0] or np.isnan(simulated.positions[:, -1]).all():
+            break
+        moved = (truth + found - refit.point[0]).clip(coordinates.lower[0], coordinates.upper[0])
+        truth, change = moved, moved - truth
+        scatter = errors**2 * points / simulated.n_points
+        correction = Correction(truth - found, scatter + (_DOUBT * change) ** 2)
+        mismatch = abs(_residual_correlation(trial, refit.point[0]) - observed) * np.sqrt(
+            min(points, _MOST_SIMULATED)
+        )
+        if (abs(change) <= _SETTLED * errors).all():
+            break
+    return correction, mismatch
+
+
+def _residual_correlation(problem: Problem, point: Floats) -> float:
+    z = innovations(problem.on(problem.likelihood.pilot(_MOST_SIMULATED)), point).z.ravel()
+    return float(z[1:] @ z[:-1] / (z @ z))
+
+
+def _is_biased(problem: Problem, optimum: Optima) -> bool:
+    system, model = problem.system, problem.system.model
+    if any(kick.is_stable for kick in model.kicks) and model.order == 2:
+        # The filter gives small stable kicks the wrong shape in (x, v), which biases the scale.
+        return problem.tracks.n_points > _FEWEST_SIMULATED / _TIMES_THE_DATA / 2
+    if system.scheme != "closure" or model.is_linear:
+        return False
+    return bool(_coarseness(problem, optimum) * np.sqrt(problem.tracks.n_points) > _NOTICEABLE)
 
 
 def _coarseness(problem: Problem, optimum: Optima) -> float:

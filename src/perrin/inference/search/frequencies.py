@@ -16,18 +16,27 @@ _MOST_ALIASES = 1000
 
 
 def frequency_candidates(
-    problem: Problem, name: str, point: Floats, bases: Floats
-) -> tuple[Floats, int]:
-    """Starts for each likely frequency, and how many readings it takes to tell them apart."""
-    if roles_of(problem.system.model).frequencies[name].has(TIME):
-        lines, power = _lines(problem, point)
-        # A squared sine shows at twice its frequency.
-        angular = np.append(lines, lines[:2] / 2)
-        needed = int(problem.tracks.n_points * _CLEAR_POWER / power)
-    else:
+    problem: Problem, name: str, point: Floats, fresh: Floats
+) -> tuple[list[Floats], int]:
+    """Groups of starts at each likely frequency, and how many readings tell them apart.
+
+    `point` is a fit that lacks the wave, and may have mimicked it; the `fresh` starts have not.
+    """
+    roles = roles_of(problem.system.model)
+    if not roles.frequencies[name].has(TIME):
         width = np.nanstd(problem.tracks.positions, axis=1).max()
-        angular, needed, bases = np.geomspace(0.3, 60, 70) / width, 0, bases[:2]
-    return _tuned(problem, name, bases, angular), needed
+        lines = np.append(np.geomspace(0.3, 10, 12) / width, _spatial_lines(problem, point))
+        return [_tuned(problem, name, base[None], lines) for base in (point, fresh[0])], 0
+    lines, power = _lines(problem, point)
+    # A squared sine shows at twice its frequency.
+    lines = np.append(lines, lines[:1] / 2)
+    # Far from t = 0 the least error in a frequency is a quarter turn of phase.
+    turns = np.array([0] if roles.phases else [0, np.pi / 2 / abs(problem.tracks.times).max()])
+    tuned = [
+        _tuned(problem, name, bases, np.add.outer(tried, turns).ravel())
+        for bases, tried in ((point[None], lines), (fresh, lines[[0, _LINES_PER_SIGNAL]]))
+    ]
+    return tuned, int(problem.tracks.n_points * _CLEAR_POWER / power)
 
 
 def neighbouring_aliases(problem: Problem, name: str, point: Floats) -> Floats:
@@ -37,7 +46,7 @@ def neighbouring_aliases(problem: Problem, name: str, point: Floats) -> Floats:
     if roles.phases or not roles.frequencies[name].has(TIME) or farthest < 2 * duration:
         return point[None]
     count = min(_MOST_ALIASES, int(4 * farthest / duration))
-    centre = _angular_frequency(problem, name, point)
+    centre = angular_frequency(problem, name, point)
     return _tuned(problem, name, point[None], centre + np.linspace(-2, 2, count) / duration)
 
 
@@ -63,7 +72,7 @@ def canonical_phases(problem: Problem, point: Floats) -> Floats:
     return point
 
 
-def _angular_frequency(problem: Problem, name: str, point: Floats) -> float:
+def angular_frequency(problem: Problem, name: str, point: Floats) -> float:
     model = problem.system.model
     term = roles_of(model).frequencies[name]
     variable = next(s for s in (TIME, *model.states) if term.has(s))
@@ -76,7 +85,7 @@ def _tuned(problem: Problem, name: str, bases: Floats, angular: Floats) -> Float
     """Every base at every frequency and at two phases. The parameter may as well be a period."""
     index, angular = problem.naming.index(name), angular[angular > 0]
     here, there = (
-        np.log(_angular_frequency(problem, name, bases[0] + shift * np.eye(bases.shape[1])[index]))
+        np.log(angular_frequency(problem, name, bases[0] + shift * np.eye(bases.shape[1])[index]))
         for shift in (0, 1)
     )
     points = bases.repeat(len(angular), axis=0)
@@ -95,23 +104,34 @@ def _lines(problem: Problem, point: Floats) -> tuple[Floats, float]:
     z, predicted, _ = innovations(problem, point)
     steps = np.nan_to_num(np.diff(tracks.positions, prepend=np.nan)) * (z != 0)
     centred = np.nan_to_num(predicted - np.nanmean(predicted, axis=1, keepdims=True))
-    step = step if tracks.step else step / 4
-    frames = np.rint((tracks.times - tracks.times.min()) / step).astype(np.int64)
-    inside = frames < _LONGEST_FFT // _PADDING
-    length = 1 << int(np.log2(_PADDING * (frames[inside].max() + 1)) + 0.5)
-    lines, clearest = [], 1.0
     # A strong drive is taken for a resonance and leaves the innovations, but not the steps.
-    for signal in (z, steps, z * centred, z * z):
-        signal = (signal - signal.mean(axis=1, keepdims=True))[:, inside]
-        power = sum(abs(np.fft.rfft(np.bincount(frames[inside], s), length)) ** 2 for s in signal)
-        power = power / np.sum(signal**2)
-        if not tracks.step:
-            power[length // 4 :] = 0
-        clearest = max(clearest, power.max())
-        for _ in range(_LINES_PER_SIGNAL):
-            peak = 1 + int(np.argmax(power[1:-1]))
-            left, middle, right = power[peak - 1 : peak + 2]
-            offset = (right - left) / (2 * (2 * middle - left - right)) if middle > left else 0.0
-            lines.append(2 * np.pi * (peak + np.clip(offset, -0.5, 0.5)) / (length * step))
-            power[max(0, peak - 2 * _PADDING) : peak + 2 * _PADDING] = 0
-    return np.array(lines), clearest
+    found = [
+        _peaks(np.broadcast_to(tracks.times, z.shape), signal, step if tracks.step else step / 2)
+        for signal in (z, steps, z * centred, z * z)
+    ]
+    return np.concatenate([lines for lines, _ in found]), max(power for _, power in found)
+
+
+def _spatial_lines(problem: Problem, point: Floats) -> Floats:
+    z, predicted, spread = innovations(problem, point)
+    places = np.where(z != 0, predicted, np.nanmin(predicted))
+    spacing = float(np.median(spread[z != 0])) / 2
+    return _peaks(places, z, spacing)[0]
+
+
+def _peaks(places: Floats, signal: Floats, spacing: float) -> tuple[Floats, float]:
+    """The highest peaks of a periodogram, in radians, and the power of the first over the mean."""
+    bins = np.rint((places - places.min()) / spacing).astype(np.int64)
+    signal = (signal - signal.mean(axis=1, keepdims=True)) * (bins < _LONGEST_FFT // _PADDING)
+    bins %= _LONGEST_FFT // _PADDING
+    length = 1 << max(6, int(np.log2(_PADDING * (bins.max() + 1)) + 0.5))
+    spectra = (np.fft.rfft(np.bincount(*row), length) for row in zip(bins, signal, strict=True))
+    power = sum(abs(spectrum) ** 2 for spectrum in spectra) / np.sum(signal**2)
+    lines, highest = [], float(power.max())
+    for _ in range(_LINES_PER_SIGNAL):
+        peak = 1 + int(np.argmax(power[1:-1]))
+        left, middle, right = np.sqrt(power[peak - 1 : peak + 2])
+        offset = (right - left) / (2 * (2 * middle - left - right)) if middle > left else 0.0
+        lines.append(2 * np.pi * (peak + np.clip(offset, -0.5, 0.5)) / (length * spacing))
+        power[max(0, peak - 2 * _PADDING) : peak + 2 * _PADDING] = 0
+    return np.array(lines), max(1.0, highest)

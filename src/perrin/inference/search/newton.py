@@ -21,8 +21,6 @@ FLAT = 1e-5
 _PROBE, _LONGEST_PROBE, _FIRST_PROBE = 1e-5, 1e-3, 1e-7
 _WIDEST = 3.0
 _COLLINEAR = 1e-14
-_NOISE = 1e-3
-"""A promised gain in log-likelihood that need not come true, since rounding may hide it."""
 _LOG, _COEFFICIENT = Shape.LOG.value, Shape.COEFFICIENT.value
 
 
@@ -37,10 +35,12 @@ class Climb(NamedTuple):
     """What the next step promises."""
     step: Floats
     status: Ints
+    probes: Floats
+    """(problems, names, names): the moves from a point to its lanes, as columns; 0 if unknown."""
     lanes: Floats
     """(problems, groups * WIDTH, names): the next point and its probes."""
     trust: Floats
-    """(problems, 2): the region's radius, and the damping."""
+    """(problems, 3): the region's radius, the damping, and the gain first promised here."""
 
 
 class Terrain(NamedTuple):
@@ -59,7 +59,9 @@ def first_probes(climb: Climb, terrain: Terrain) -> None:
     basis = np.zeros((len(terrain.moving), len(terrain.moving)))
     for k in range(len(climb.point)):
         for a, i in enumerate(terrain.moving):
-            basis[a, a] = _FIRST_PROBE * _unit(terrain.shapes[i], climb.point[k, i])
+            for b, j in enumerate(terrain.moving):
+                basis[a, b] = climb.probes[k, i, j]
+            basis[a, a] = basis[a, a] or _FIRST_PROBE * _unit(terrain.shapes[i], climb.point[k, i])
         _place_lanes(climb, terrain, k, basis)
 
 
@@ -73,10 +75,12 @@ def take_steps(
     counts: Floats,
     prior: Floats,
     tolerance: float,
+    noise: float,
 ) -> None:
     """Take in the scores of the active problems' lanes, and set their next ones.
 
     `prior` is (active, 2, names), the slope and the curvature of the log prior, or empty.
+    A promised gain below `noise` that does not come true ends the search.
     """
     moving, n = terrain.moving, len(terrain.moving)
     basis, matrix, factor = np.empty((n, n)), np.empty((n, n)), np.empty((n, n))
@@ -93,7 +97,7 @@ def take_steps(
             if terrain.shapes[i] != _COEFFICIENT:
                 extent = max(extent, abs(climb.step[k, i]) / _unit(terrain.shapes[i], point[i]))
 
-        is_better = is_usable and improvement > (-tolerance if climb.gain[k] < _NOISE else 0.0)
+        is_better = is_usable and improvement > (-tolerance if climb.gain[k] < noise else 0.0)
         is_local = is_better and extent < 0.3 and climb.gain[k] < 10
         if is_better:
             for a, i in enumerate(moving):
@@ -128,9 +132,10 @@ def take_steps(
             1 + trust[1]
         )
 
-        is_stuck = climb.gain[k] < _NOISE and not (is_better and improvement > tolerance)
+        trust[2] = gain * (1 + trust[1]) if is_better else trust[2]
+        is_stuck = climb.gain[k] < noise and not (is_better and improvement > tolerance)
         if (gain < tolerance and (trust[0] > 0.1 or gain < 1e-3 * tolerance)) or is_stuck:
-            climb.status[k] = CONVERGED if trust[1] < 1e3 else FAILED
+            climb.status[k] = CONVERGED if trust[2] < max(0.5, 2 * tolerance) else FAILED
         climb.gain[k] = gain
         for a, i in enumerate(moving):
             climb.step[k, i] = step[a]
@@ -159,6 +164,7 @@ def _place_lanes(climb: Climb, terrain: Terrain, k: int, basis: Floats) -> None:
         sign = -1.0 if lanes[0, j] + basis[b, b] > ceiling[j] else 1.0
         for a in range(b + 1):
             i = terrain.moving[a]
+            climb.probes[k, i, j] = basis[a, b]
             lanes[_lane(b), i] = min(max(lanes[0, i] + sign * basis[a, b], floor[i]), ceiling[i])
 
 

@@ -18,6 +18,9 @@ from perrin.inference.search.newton import (
 if TYPE_CHECKING:
     from perrin.inference.posing.problem import Problem
 
+# A gain that need not come true: rounding hides it, or the switching of the number of sub-steps.
+_ROUNDING, _SUBSTEP_NOISE = 1e-3, 0.1
+
 
 class Optima(NamedTuple):
     """A row a problem, in coordinates."""
@@ -31,6 +34,7 @@ class Optima(NamedTuple):
     """What one more step would add to the value."""
     step: Floats
     converged: Bools
+    probes: Floats
 
     def rows(self, chosen: Ints | Bools | list[int]) -> "Optima":
         return Optima._make(part[chosen] for part in self)
@@ -50,12 +54,14 @@ def maximise(
     *,
     moving: Bools | None = None,
     pinned: Ints | None = None,
-    iterations: int = 200,
+    probes: Floats | None = None,
+    iterations: int = 80,
 ) -> Optima:
     """Climb from each start on its set of data until a step promises less than `tolerance`.
 
     Only the `moving` coordinates are probed, by default all free ones. `pinned` names, for each
-    start, one of those that is to stay where it is.
+    start, one of those that is to stay where it is. The `probes` of a nearby optimum make even
+    the first derivatives precise.
     """
     coordinates, (count, names) = problem.coordinates, starts.shape
     indices = np.flatnonzero(problem.free if moving is None else moving)
@@ -74,19 +80,23 @@ def maximise(
         gain=np.full(count, np.inf),
         step=np.zeros((count, names)),
         status=np.full(count, SEARCHING),
+        probes=np.zeros((count, names, names)) if probes is None else probes.copy(),
         lanes=np.empty((count, WIDTH * max(1, -(-len(indices) // (WIDTH - 1))), names)),
-        trust=np.full((count, 2), (2.0, 0.0)),
+        trust=np.full((count, 3), (2.0, 0.0, np.inf)),
     )
     first_probes(climb, terrain)
     active = np.arange(count)
+    noise = _ROUNDING if problem.system.is_exact else _SUBSTEP_NOISE
     for _ in range(iterations):
         lanes, own_sets = climb.lanes[active], sets[active]
         scores = problem.score(lanes, own_sets)
         prior, shape = problem.prior_terms(lanes[:, 0], own_sets)
         values = scores.log_likelihood[:, 0] + prior
-        take_steps(climb, terrain, active, values, scores.gram, scores.scored, shape, tolerance)
+        take_steps(
+            climb, terrain, active, values, scores.gram, scores.scored, shape, tolerance, noise
+        )
         active = active[climb.status[active] == SEARCHING]
         if not active.size:
             break
     gain = np.where(climb.value > -np.inf, climb.gain, 0.0)
-    return Optima(*climb[:4], gain, climb.step, climb.status == CONVERGED)
+    return Optima(*climb[:4], gain, climb.step, climb.status == CONVERGED, climb.probes)

@@ -10,6 +10,7 @@ from perrin.arrays import Bools, Floats
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
+from perrin.inference.search.exposure import allow_for_exposure
 from perrin.inference.search.frequencies import frequency_candidates, neighbouring_aliases
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.model.roles import roles_of
@@ -18,15 +19,12 @@ _PILOT, _GROWTH, _LARGEST_SEARCH = 2048, 16, 1 << 18
 _ROUGH = 0.02
 _CLIMBED = 3
 
-# In log-likelihood: a difference that decides nothing, and one of three standard errors.
-_TIE, _BEYOND_DOUBT = 0.5, 4.5
-
 
 def search(problem: Problem) -> Optima:
     """The optimum of each of the problem's sets."""
     sets, exposure = np.arange(problem.likelihood.n_sets), problem.naming.index("exposure")
     moving = problem.free.copy()
-    moving[exposure] = exposure in problem.priors
+    moving[exposure] = exposure in problem.priors or exposure in problem.start
     starts = _candidates(problem)
 
     size, best = _PILOT, None
@@ -38,16 +36,18 @@ def search(problem: Problem) -> Optima:
         size *= _GROWTH
     if len(sets) == 1:
         best, size = _find_frequencies(problem, starts, moving, best, size)
-    while (
-        pilot := _pilot(problem, size := size * _GROWTH)
-    ).likelihood.n_points * 4 < problem.likelihood.n_points:
-        best = maximise(pilot, best.point, sets, 1.0, moving=moving)
-    best = maximise(problem, best.point, sets, problem.tolerance, moving=moving)
-    return (
-        _allow_for_exposure(problem, best, moving)
-        if problem.free[exposure] > moving[exposure]
-        else best
-    )
+    while 4 * (size := size * _GROWTH) < problem.likelihood.n_points:
+        best = _refined(_pilot(problem, size), best, moving, 1.0)
+    best = _refined(problem, best, moving, problem.tolerance)
+    if pilot is not problem and not best.converged[0]:
+        # The pilot missed something, such as the one place where the equation is singular.
+        best = _refined(problem, _best_of(problem, starts, moving, best), moving, problem.tolerance)
+    return allow_for_exposure(problem, best) if problem.free[exposure] > moving[exposure] else best
+
+
+def _refined(problem: Problem, best: Optima, moving: Bools, tolerance: float) -> Optima:
+    sets = np.arange(len(best.point))
+    return maximise(problem, best.point, sets, tolerance, moving=moving, probes=best.probes)
 
 
 def _pilot(problem: Problem, size: int) -> Problem:
@@ -128,41 +128,16 @@ def _find_frequencies(
         index = problem.naming.index(name)
         if not problem.free[index] or index in problem.start or best.value[0] == -np.inf:
             continue
-        bases = np.concatenate([best.point, starts[0, :: max(1, starts.shape[1] // 4)]])
-        tuned, needed = frequency_candidates(problem, name, best.point[0], bases)
+        fresh = starts[0, :: max(1, starts.shape[1] // 3)]
+        tuned, needed = frequency_candidates(problem, name, best.point[0], fresh)
         size = max(size, min(needed, _LARGEST_SEARCH // 4))
         pilot = _pilot(problem, size)
-        best = _best_of(pilot, tuned[None], moving, best)
+        # Held at first: while the amplitude is near zero, a frequency would wander off.
+        held = moving & (np.arange(len(moving)) != index)
+        rivals = [best.point, *(_best_of(pilot, each[None], held, None).point for each in tuned)]
+        best = _best_of(pilot, np.concatenate(rivals)[None], moving, None)
         if len(aliases := neighbouring_aliases(problem, name, best.point[0])) > 1:
             best = _best_of(pilot, aliases[None], moving, best)
         starts = starts.copy()
         starts[..., index] = best.point[0, index]
     return best, size
-
-
-def _allow_for_exposure(problem: Problem, sharp: Optima, moving: Bools) -> Optima:
-    """Blur and error can trade off exactly. Among equal fits, take one that a camera would give.
-
-    That is no blur, or the least that fits; but where blur is beyond doubt, the whole frame.
-    """
-    sets, exposure = np.arange(len(sharp.value)), problem.naming.index("exposure")
-    first = maximise(problem, sharp.point, sets, problem.tolerance, iterations=1)
-    # On a smooth path a slight gain would only add scatter, but on a rough one it removes a bias.
-    worth = _TIE if problem.system.model.order == 2 else 1e-3
-    best = first._replace(converged=sharp.converged)
-    if not (open_ := np.flatnonzero(first.gain > worth)).size:
-        return best
-    blurred = maximise(problem, (first.point + first.step)[open_], open_, problem.tolerance)
-    improves = blurred.value > sharp.value[open_]
-    best = best.with_rows(open_[improves], blurred.rows(improves))
-
-    ceiling = problem.coordinates.upper[:, exposure]
-    is_partial = (best.value > sharp.value + _BEYOND_DOUBT) & (best.point[:, exposure] < ceiling)
-    if (partial := np.flatnonzero(is_partial)).size:
-        starts = best.point[partial]
-        starts[:, exposure] = ceiling[partial]
-        pinned = np.full(len(partial), exposure)
-        whole = maximise(problem, starts, partial, problem.tolerance, pinned=pinned)
-        ties = whole.value > best.value[partial] - _TIE
-        best = best.with_rows(partial[ties], whole.rows(ties))
-    return best

@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Finding, ...]:
     """`force_sigmas` is how clearly the fitted force shows, to weigh a missing one against."""
-    z, predicted, _ = innovations(problem.on(problem.likelihood.pilot(_MOST_READINGS)), point)
+    z, predicted, spread = innovations(problem.on(problem.likelihood.pilot(_MOST_READINGS)), point)
     axis, reading = np.nonzero(z)
     z, predicted = z[axis, reading], predicted[axis, reading]
     if len(z) < _FEWEST or not np.isfinite(z).all():
@@ -40,6 +40,9 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
     variables = {"position": _centred(predicted, axis)}
     if problem.system.model.order == 2 and not problem.system.n_kicks:
         variables["velocity"] = np.nan_to_num(predicted - tracks.positions[axis, reading - 1])
+    # Where nothing is predictable, what is left of the prediction is rounding.
+    least = 1e-3 * np.median(spread[axis[:1000], reading[:1000]]) * (not problem.system.n_kicks)
+    variables = {name: values * (values.std() > least) for name, values in variables.items()}
     findings = [
         _correlation(z, owners + axis * tracks.n_tracks),
         _tails(z),

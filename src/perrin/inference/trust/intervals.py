@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perrin.arrays import Floats
+from perrin.arrays import Floats, Ints
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.scales import FARTHEST_LOG
 from perrin.inference.search.coarseness import Correction
 from perrin.inference.search.curvature import coordinate_covariance
+from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.trust.calibration import calibrated_sigmas, irregular, sigmas_for
 from perrin.inference.trust.checks import Finding, run_checks
+from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.evidence import log_evidence
 from perrin.inference.trust.profile import Ends, profile_ends
 from perrin.model.roles import roles_of
@@ -23,6 +25,7 @@ from perrin.model.roles import roles_of
 _BLOCKS, _FEWEST_BLOCKS = 100, 8
 _SIDES = np.array([-1.0, 1.0])
 _FIRST = np.zeros(2, dtype=np.int64)
+_MOST_EXCESS = 1.4
 _UNSEEN = 30.0
 """A location whose standard error is this many times the data's range has no effect."""
 
@@ -69,6 +72,10 @@ class Solution:
         return np.asarray(np.sqrt(abs(self.plain_covariance.diagonal())))
 
     @cached_property
+    def degeneracy(self) -> Degeneracy | None:
+        return find_degeneracy(self.problem)
+
+    @cached_property
     def log_evidence(self) -> float:
         return log_evidence(self.problem, self.optimum.point[0])
 
@@ -96,12 +103,17 @@ class Solution:
         count = blocks.n_sets
         coordinates = problem.coordinates.repeated(count)
         apart = replace(problem, likelihood=blocks, coordinates=coordinates, penalty=None)
-        starts = self.optimum.point.repeat(count, axis=0)
+        starts = with_some_blur(problem, self.optimum.point).repeat(count, axis=0)
         scores = maximise(apart, starts, np.arange(count), 0.0, iterations=1).gradient
         effects = (scores - scores.mean(axis=0)) @ self.plain_covariance
         # The allowance for estimating it from few blocks is that of Student's t.
         sandwich = effects.T @ effects * count / (count - 1) * (1 + 2.5 / count)
-        return np.asarray(sandwich + self.covariance - self.plain_covariance)
+        growth = np.divide(
+            sandwich.diagonal(), self.errors**2, where=problem.free, out=np.ones(len(sandwich))
+        )
+        return np.asarray(
+            sandwich + (self.covariance - self.plain_covariance) * np.maximum(growth, 1)
+        )
 
     def misfit_factor(self, direction: Floats) -> float:
         """By how much failed checks enlarge the standard error along this direction."""
@@ -165,6 +177,7 @@ class Solution:
         coordinates = replace(problem.coordinates, shear=back, lower=lower, upper=upper)
         optimum = self.optimum._replace(
             point=self.optimum.point @ forward.T,
+            probes=np.zeros_like(self.optimum.probes),
             information=back.T @ self.optimum.information @ back,
         )
         targets = np.full(2, sigmas_for(level) * self.widening(direction))
@@ -173,41 +186,55 @@ class Solution:
         return Ends(ends.point @ back.T, ends.is_open)
 
     def _find(self, indices: list[int], level: float) -> None:
-        problem, optimum = self.problem, self.optimum
+        names, tied = self.problem.naming.names, self.degeneracy.names if self.degeneracy else ()
+        everywhere = Ends(self.optimum.point.repeat(2, axis=0), np.ones(2, dtype=bool))
+        for i in indices:
+            self._intervals[i, level] = self._as_interval(everywhere, i)
+        if not (indices := [i for i in indices if names[i] not in tied]):
+            return
         index, side = np.repeat(indices, 2), np.tile(_SIDES, len(indices))
-        sets = np.zeros(len(index), dtype=np.int64)
-        widths = np.array([self.widening(np.eye(len(problem.free))[i]) for i in index])
-        point, is_open = profile_ends(
-            problem, optimum.rows(sets), sets, index, side, widths * sigmas_for(level)
-        )
-
-        weak = irregular(problem, optimum.point[0], self.errors)
-        sigmas = np.full(len(index), sigmas_for(level))
-        pending = np.isin(index, weak) & ~is_open
-        for _ in range(2):
-            if not (rows := np.flatnonzero(pending)).size:
-                break
-            found = np.array(
-                [calibrated_sigmas(problem, point[k], index[k], self.errors, level) for k in rows]
-            )
-            pending[rows], sigmas[rows] = found > sigmas[rows] + 0.25, found
-            point[rows], is_open[rows] = profile_ends(
-                problem,
-                optimum.rows(sets[rows]),
-                sets[rows],
-                index[rows],
-                side[rows],
-                (widths * sigmas)[rows],
-            )
-            pending &= ~is_open
-
-        for number, i in enumerate(indices):
-            ends = Ends(point[2 * number : 2 * number + 2], is_open[2 * number : 2 * number + 2])
+        point, is_open = self._ends(index, side, np.full(len(index), sigmas_for(level)))
+        weak = irregular(self.problem, self.optimum.point[0], self.errors)
+        for k in np.flatnonzero(np.isin(index, weak) & ~is_open):
+            point[k], is_open[k] = self._calibrated_end(index[k], side[k], point[k], level)
+        for i, ends in zip(
+            indices,
+            map(Ends, point.reshape(-1, 2, len(names)), is_open.reshape(-1, 2)),
+            strict=True,
+        ):
             self._intervals[i, level] = self._as_interval(ends, i)
         for i in indices:
             if self._drops_out(i, level):
-                ends = Ends(self._intervals[i, level].ends.point, np.ones(2, dtype=bool))
+                ends = self._intervals[i, level].ends._replace(is_open=everywhere.is_open)
                 self._intervals[i, level] = self._as_interval(ends, i)
+
+    def _ends(self, index: Ints, side: Floats, sigmas: Floats) -> Ends:
+        sets, axes = np.zeros(len(index), dtype=np.int64), np.eye(len(self.problem.free))
+        targets = sigmas * [self.widening(axes[i]) for i in index]
+        return profile_ends(self.problem, self.optimum.rows(sets), sets, index, side, targets)
+
+    def _calibrated_end(
+        self, index: int, side: float, end: Floats, level: float
+    ) -> tuple[Floats, bool]:
+        def reach(sigmas: float) -> tuple[Floats, bool]:
+            point, is_open = self._ends(np.array([index]), np.array([side]), np.array([sigmas]))
+            return point[0], bool(is_open[0])
+
+        def threshold(point: Floats) -> float:
+            return calibrated_sigmas(self.problem, point, index, self.errors, level)
+
+        # The threshold rises towards a rate of zero, so zero may pass though small rates fail.
+        if self.problem.coordinates.shapes[index] == Shape.LOG and side < 0:
+            farthest, is_open = reach(sigmas_for(level) + _MOST_EXCESS)
+            if is_open and (found := reach(threshold(farthest)))[1]:
+                return found
+        sigmas = threshold(end)
+        found = reach(sigmas)
+        return (
+            reach(threshold(found[0]))
+            if sigmas > sigmas_for(level) + 0.3 and not found[1]
+            else found
+        )
 
     def _as_interval(self, ends: Ends, index: int) -> Interval:
         points = _at_limits(self.problem, Ends(ends.point + self.shift, ends.is_open), index)

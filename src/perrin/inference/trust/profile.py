@@ -8,6 +8,7 @@ from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
+from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
 
 _CLOSE = 0.08
@@ -45,7 +46,7 @@ def profile_ends(
         np.zeros(len(rows)),
         np.full(len(rows), np.inf),
     )
-    anchor = optima.point.copy()
+    anchor, probes = optima.point.copy(), optima.probes.copy()
     direction, error = _ridge(problem, optima.information, index)
     stride = np.where(is_log, _STRIDE, np.where(is_unbounded, np.inf, _STRIDE * (1 + abs(origin))))
     distance = np.minimum(np.minimum(target * error, stride), room)
@@ -58,8 +59,9 @@ def profile_ends(
         starts = anchor[k] + _limited(
             problem, anchor[k], direction[k] * (side * (distance - inner))[k, None]
         )
+        starts = with_some_blur(problem, starts)
         starts[local, j] = origin[k] + side[k] * distance[k]
-        found = maximise(problem, starts, sets[k], 0.02, pinned=j, iterations=25)
+        found = maximise(problem, starts, sets[k], 0.02, pinned=j, probes=probes[k], iterations=25)
         with np.errstate(all="ignore"):
             sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
             pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
@@ -77,9 +79,14 @@ def profile_ends(
         outer[k] = np.where(is_inside, outer[k], distance[k])
         moved = k[is_inside]
         inner[moved], inner_sigmas[moved] = distance[moved], sigmas[is_inside]
-        anchor[moved] = (found.point + found.step)[is_inside]
+        anchor[moved], probes[moved] = (
+            (found.point + found.step)[is_inside],
+            found.probes[is_inside],
+        )
 
         is_bracketed = (newton >= inner[k]) & (newton <= np.minimum(outer[k], room[k]))
+        # Near the peak, or on a plateau at its height, the slope is only noise.
+        is_bracketed &= sigmas > 0.2 * target[k]
         is_found = is_bracketed & (abs(sigmas - target[k]) < _CLOSE) & ~is_open[k]
         is_cliff = inner[k] > outer[k] * (1 - 1e-3)
         # A positive parameter that only breaks the filter, far out, has no limit in the data.
@@ -95,6 +102,7 @@ def profile_ends(
         turned = is_inside & goes_on
         direction[k[turned]] = _ridge(problem, found.information[turned], j[turned])[0]
         active = k[goes_on]
+    is_open[active] = np.isinf(outer[active])
     return Ends(ends, is_open)
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from perrin.arrays import Floats
+from perrin.inference.search.frequencies import angular_frequency
 from perrin.inference.trust.checks import shows_no_motion
-from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.intervals import Interval, Solution
 from perrin.model.quantities import quantities
 from perrin.model.roles import roles_of
@@ -26,10 +26,6 @@ _TOO_FAST = 5.0
 @dataclass(frozen=True, eq=False)
 class Verdicts:
     solution: Solution
-
-    @cached_property
-    def degeneracy(self) -> Degeneracy | None:
-        return find_degeneracy(self.solution.problem)
 
     @cached_property
     def own_intervals(self) -> dict[str, Interval]:
@@ -61,7 +57,7 @@ class Verdicts:
             return f"it trades off against the {'error' if name == 'exposure' else 'exposure'}"
         if base not in model.parameters:
             return "too small to show in these data"
-        if self.degeneracy and name in self.degeneracy.names:
+        if self.solution.degeneracy and name in self.solution.degeneracy.names:
             return "only a combination with other parameters shows in positions"
         if self.is_motionless:
             return "no motion resolved"
@@ -87,20 +83,11 @@ class Verdicts:
     def warnings(self) -> list[str]:
         """On the equation as a whole; the table has the reason for each limit."""
         warnings = [_NO_MOTION] if self.is_motionless else []
-        if self.degeneracy:
-            warnings.append(self.degeneracy.sentence)
-        solution, problem = self.solution, self.solution.problem
-        if solution.correction:
-            own = np.isin(problem.naming.bases, problem.system.model.parameters) & problem.free
-            if (
-                sigmas := np.max(
-                    abs(solution.correction.shift[own]) / solution.errors[own], initial=0
-                )
-            ) > 2:
-                warnings.append(
-                    "The sampling is coarse for this force. The estimates were corrected by up "
-                    f"to {sigmas:.0f} standard errors, and the intervals widened."
-                )
+        if self.solution.degeneracy:
+            warnings.append(self.solution.degeneracy.sentence)
+        warnings += self._aliases()
+        solution = self.solution
+        warnings += self._coarseness()
         if solution.findings:
             *others, last = (finding.sentence for finding in solution.findings)
             warnings += [
@@ -134,6 +121,37 @@ class Verdicts:
                 f"A step of {step:.4g} is {size} inertial times long, so the motion is {regime}."
             )
         return notes
+
+    def _coarseness(self) -> list[str]:
+        solution, problem = self.solution, self.solution.problem
+        own = np.isin(problem.naming.bases, problem.system.model.parameters) & problem.free
+        if not solution.correction or problem.system.model.is_linear:
+            return []
+        sigmas = np.max(abs(solution.correction.shift[own]) / solution.errors[own], initial=0)
+        warning = (
+            "The sampling is coarse for this force. The estimates were corrected by up to "
+            f"{sigmas:.0f} standard errors, and the intervals widened."
+        )
+        excuse = " The checks may fail for this reason alone." * bool(solution.findings)
+        return [warning + excuse] * bool(sigmas > 4)
+
+    def _aliases(self) -> list[str]:
+        """Far from t = 0, a wave that has made half a turn more since then may fit as well."""
+        problem, roles = self.solution.problem, roles_of(self.solution.problem.system.model)
+        warnings = []
+        for name, term in roles.frequencies.items():
+            if term.has(TIME) and not roles.phases:
+                times, index = problem.tracks.times, problem.naming.index(name)
+                error = (
+                    angular_frequency(problem, name, self.solution.point)
+                    * self.solution.errors[index]
+                )
+                if error * np.mean(times**2) / times.std() > 0.6:
+                    warnings.append(
+                        f"The data lie so far from t = 0 that other values of {name}, beyond its "
+                        "interval, fit nearly as well; add a phase to the wave."
+                    )
+        return warnings
 
     def _fastest_rate(self, point: Floats) -> float:
         """Of the force near the middle of the data, times the step."""

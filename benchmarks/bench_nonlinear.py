@@ -1,0 +1,105 @@
+"""Nonlinear equations and `learn`, against StochasticForceInference and pymle."""
+
+import contextlib
+import io
+
+import numpy as np
+from pymle.core.TransitionDensity import EulerDensity
+from pymle.fit.AnalyticalMLE import AnalyticalMLE
+from pymle.fit.Minimizer import ScipyMinimizer
+from pymle.models.CKLS import CKLS
+from SFI import OverdampedLangevinInference, TrajectoryCollection, UnderdampedLangevinInference
+from SFI.bases import monomials_up_to, unit_axes, v_components, x_components
+
+import perrin
+from benchmarks.harness import deadline, race
+from tests.equations import DOUBLE_WELL, GAUSSIAN
+
+N = 100_000
+
+
+def force_inference(x, dt, order, basis, *, selects=False):
+    def run():
+        with contextlib.redirect_stdout(io.StringIO()):
+            tracks = TrajectoryCollection.from_arrays(X=x.reshape(len(x), -1), dt=dt)
+            inference = (OverdampedLangevinInference, UnderdampedLangevinInference)[order - 1](
+                tracks
+            )
+            inference.infer_force(basis)
+            if selects:
+                inference.sparsify_force(criterion="PASTIS")
+
+    return run
+
+
+def coupled(dims):
+    """A ring of wells, each pulled by the next; and the same three kinds of term for the peer."""
+    axes = "xyz"[:dims]
+    pairs = zip(axes, axes[1:] + axes[0], strict=True)
+    model = "; ".join(f"dv{p} = (-g*v{p} + a*{p} - b*{p}^3 + c*{q})*dt + s*dB" for p, q in pairs)
+    params = {"g": 0.5, "a": 1, "b": 1, "c": 0.2, "s": 0.7, "error": 0.01}
+    x = perrin.simulate(model, params, n=N, dt=0.1, rng=0).positions.T.copy()
+    xs, vs, es = x_components(dims), v_components(dims), unit_axes(dims)
+    terms = [[vs[i], xs[i], xs[i] * xs[i] * xs[i], xs[(i + 1) % dims]] for i in range(dims)]
+    basis = None
+    for kind in zip(*terms, strict=True):
+        parts = [part * axis for part, axis in zip(kind, es, strict=True)]
+        term = sum(parts[1:], parts[0])
+        basis = term if basis is None else basis & term
+    return model, x, basis
+
+
+def pymle_fit(x, dt):
+    with contextlib.redirect_stdout(io.StringIO()):
+        bounds = [(-5, 5), (-5, 5), (0.01, 3), (0.1, 3)]
+        minimiser = ScipyMinimizer(method="Nelder-Mead", tol=1e-4, options={"maxiter": 5000})
+        estimator = AnalyticalMLE(x, bounds, dt, EulerDensity(CKLS()), minimiser)
+        return estimator.estimate_params(np.array([1.0, -0.5, 0.5, 1.0]))
+
+
+def main():
+    peer, well = "StochasticForceInference", DOUBLE_WELL.draw(N, 0)[0]
+    (x,), (v,), (axis,) = x_components(1), v_components(1), unit_axes(1)
+    theirs = force_inference(well, 0.1, 2, (v * axis) & (x * axis) & (x * x * x * axis))
+    race(
+        "Double well, 1e5 points",
+        lambda: perrin.fit(well, DOUBLE_WELL.model, dt=0.1),
+        peer,
+        theirs,
+        200,
+    )
+
+    rates = GAUSSIAN["ckls"].draw(N, 0, error=0)[0]
+    race(
+        "ckls, 1e5 points",
+        lambda: perrin.fit(rates, "ckls", dt=0.05),
+        "pymle",
+        lambda: pymle_fit(rates, 0.05),
+        10,
+    )
+
+    for dims in (2, 3):
+        model, tracks, basis = coupled(dims)
+        theirs = force_inference(tracks, 0.1, 2, basis)
+        race(
+            f"Coupled wells, {dims}-D, 1e5 points",
+            lambda m=model, x=tracks: perrin.fit(x, m, dt=0.1),
+            peer,
+            theirs,
+            20,
+            warm_peer=False,
+        )
+
+    cubic = monomials_up_to(3, dim=1, include_v=True, rank="vector")
+    theirs = force_inference(well, 0.1, 2, cubic, selects=True)
+    race("`learn`, 1e5 points", lambda: perrin.learn(well, dt=0.1, order=2), peer, theirs, 20)
+
+    novel = (
+        f"dv = (-g*v + a*x - b*x^3 + {np.random.default_rng().random() * 1e-6}*sin(x))*dt + s*dB"
+    )
+    deadline(
+        "A new equation, compiled and fitted",
+        lambda: perrin.fit(well, novel, dt=0.1),
+        5,
+        warm=False,
+    )

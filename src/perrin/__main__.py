@@ -1,0 +1,3 @@
+from perrin.cli import main
+
+main()

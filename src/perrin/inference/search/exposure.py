@@ -1,0 +1,77 @@
+"""An unknown exposure.
+
+Blur and measurement error can trade off exactly, so the likelihood alone may not choose. Among fits
+that are about as good, the plainest is taken: no blur, or else the least that fits; but where blur
+is beyond doubt the whole frame, as most cameras give. Intervals range over all exposures.
+"""
+
+import numpy as np
+
+from perrin.arrays import Bools, Floats
+from perrin.inference.posing.problem import Problem
+from perrin.inference.search.optimiser import Optima, maximise
+
+# In log-likelihood: nothing, and one, just under two, and three standard errors.
+_NOTHING, _TIE, _CLEAR, _BEYOND_DOUBT = 1e-3, 0.5, 1.8, 4.5
+_SOME_BLUR = 0.09
+
+
+def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
+    """From each set's optimum at an exposure of zero."""
+    error, exposure = problem.naming.index("error"), problem.naming.index("exposure")
+    sets, is_smooth = np.arange(len(sharp.value)), problem.system.model.order == 2
+    starts = with_some_blur(problem, sharp.point)
+    first = maximise(problem, starts, sets, 0.0, probes=sharp.probes, iterations=1)
+    # On a rough path any gain removes a bias. On a smooth one a slight gain only adds scatter.
+    worth = _NOTHING
+    if is_smooth:
+        worth = _BEYOND_DOUBT if problem.fixed.get("error") == 0 else _CLEAR
+    peak = first.value + first.gain
+    is_usable = np.isfinite(first.value)[:, None, None]
+    best = sharp._replace(information=np.where(is_usable, first.information, sharp.information))
+    if not (hopeful := peak > sharp.value + worth).any():
+        return _below(best, peak)
+
+    def climb(chosen: Bools, starts: Floats, held: int | None, needed: Floats) -> Optima:
+        """`best`, but for the chosen sets in which a climb from `starts` gets above `needed`."""
+        if not (rows := np.flatnonzero(chosen)).size:
+            return best
+        pinned = None if held is None else np.full(len(rows), held)
+        found = maximise(
+            problem, starts[rows], rows, problem.tolerance, pinned=pinned, probes=first.probes[rows]
+        )
+        if held is None:
+            peak[rows] = found.value
+        is_taken = found.value > needed[rows]
+        return best.with_rows(rows[is_taken], found.rows(is_taken))
+
+    best = climb(hopeful, first.point + first.step, None, sharp.value + worth)
+    is_blurred, ceiling = (
+        best.value > sharp.value + _BEYOND_DOUBT,
+        problem.coordinates.upper[:, exposure],
+    )
+    starts = best.point.copy()
+    starts[:, exposure] = ceiling
+    best = climb(
+        is_blurred & (best.point[:, exposure] < ceiling), starts, exposure, best.value - _TIE
+    )
+    if problem.free[error] and not is_smooth:
+        has_both = (best.point[:, [error, exposure]] > 0).all(axis=1) & ~is_blurred
+        best = climb(has_both, sharp.point, error, sharp.value - _TIE)
+    return _below(best, peak)
+
+
+def with_some_blur(problem: Problem, points: Floats) -> Floats:
+    """Starts from which the exposure can move. At none, its slope on a smooth path is noise."""
+    exposure = problem.naming.index("exposure")
+    if not problem.free[exposure] or problem.system.model.order == 1:
+        return points
+    points = points.copy()
+    points[:, exposure] = np.maximum(points[:, exposure], _SOME_BLUR)
+    return points
+
+
+def _below(best: Optima, peak: Floats) -> Optima:
+    """A gain that was passed up still counts towards the peak from which intervals are measured."""
+    with np.errstate(invalid="ignore"):
+        return best._replace(gain=np.fmax(np.minimum(peak - best.value, _CLEAR), 0))

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+import perrin
+from tests import euler
+from tests.equations import DOUBLE_WELL, GAUSSIAN, KICKED
+
+
+def sigmas_off(fit, truth):
+    return max(
+        abs(fit.params[name] - value) / fit.estimates[name].stderr for name, value in truth.items()
+    )
+
+
+@pytest.mark.parametrize("name", [*GAUSSIAN, "jumps", "kicked oscillator", "stable, index 1.5"])
+def test_an_equation_is_recovered_with_no_starting_values(name):
+    example = (GAUSSIAN | KICKED)[name]
+    x, t = example.draw(10_000, seed=0)
+    fit = perrin.fit(x, example.model, t=t)
+    assert fit.converged
+    for parameter, value in example.truth.items():
+        assert abs(fit.params[parameter] - value) < 3.5 * fit.stderr[parameter] < 2 * value
+
+
+@pytest.mark.parametrize(
+    "design",
+    [{"dt": 0.6}, {"dt": 0.3, "blur": 1.0}, {"dt": 0.1, "error": 0.2}, {"dt": 1.0}],
+    ids=str,
+)
+def test_the_double_well_under_hard_conditions(design):
+    x, t = DOUBLE_WELL.draw(50_000, 0, **design)
+    fit = perrin.fit(x, DOUBLE_WELL.model, t=t)
+    assert all(
+        abs(fit.params[name] - value) < 3 * fit.stderr[name]
+        for name, value in DOUBLE_WELL.truth.items()
+    )
+
+
+def test_parameters_of_any_size():
+    x, t = DOUBLE_WELL.draw(3000, 0)
+    plain = perrin.fit(x, DOUBLE_WELL.model, t=t)
+    tiny = perrin.fit(1e-9 * x, DOUBLE_WELL.model, t=1e-4 * t)
+    assert tiny.params["b"] == pytest.approx(1e26 * plain.params["b"], rel=1e-5)
+    assert tiny.params["sigma"] == pytest.approx(1e-3 * plain.params["sigma"], rel=1e-5)
+
+
+def test_an_exponent_does_not_depend_on_units():
+    x, t = GAUSSIAN["ckls"].draw(3000, 0)
+    plain, tiny = (perrin.fit(scale * x, "ckls", t=t) for scale in (1, 1e-9))
+    assert tiny.params["exponent"] == pytest.approx(plain.params["exponent"], rel=1e-5)
+    assert tiny.log_evidence + 2999 * np.log(1e-9) == pytest.approx(plain.log_evidence, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "limits", [{"bounds": {"D": (1e-15, 1e-14)}}, {"priors": {"D": stats.uniform(1e-15, 9e-15)}}]
+)
+def test_a_tiny_parameter_moves_within_its_bounds(limits):
+    x = np.sqrt(4e-15) * np.random.default_rng(0).normal(size=20_000).cumsum()
+    fit = perrin.fit(x, "diffusion", dt=1, start={"D": 8e-15}, **limits)
+    assert fit.params["D"] == pytest.approx(2e-15, rel=0.05, abs=0)
+
+
+def test_a_normal_prior_gives_the_conjugate_posterior():
+    x = (0.3 + np.random.default_rng(0).normal(size=51)).cumsum()
+    known = {"fixed": {"D": 0.5, "error": 0}, "exposure": 0}
+    fit = perrin.fit(x, "drift", dt=1, priors={"velocity": stats.norm(1, 0.2)}, **known)
+    assert fit.params["velocity"] == pytest.approx((x[-1] - x[0] + 25) / 75, rel=1e-4)
+    assert fit.stderr["velocity"] == pytest.approx(75**-0.5, rel=1e-4)
+    evidence = stats.multivariate_normal(np.ones(50), np.eye(50) + 0.04).logpdf(np.diff(x))
+    assert fit.log_evidence == pytest.approx(evidence, abs=0.01)
+
+
+def test_coupled_nonlinear_axes():
+    # Two independent wells, seen along axes turned by 45 degrees, are coupled.
+    p, q = (
+        GAUSSIAN["overdamped double well"].draw(20_000, seed, error=0)[0] - 3 for seed in (0, 1)
+    )
+    model = "dx = (a*x - b*x^3 - c*x*y^2)*dt + s*dB; dy = (a*y - b*y^3 - c*y*x^2)*dt + s*dB"
+    fit = perrin.fit(np.column_stack([p + q, p - q]) / np.sqrt(2), model, dt=0.1)
+    assert sigmas_off(fit, {"a": 1, "b": 0.5, "c": 1.5, "s": 0.7}) < 3.5
+    a, b, c = (fit.params[name] for name in "abc")
+    np.testing.assert_allclose(fit.force(x=1, y=2), [a - b - 4 * c, 2 * a - 8 * b - 2 * c])
+
+
+@pytest.mark.parametrize("term", ["sqrt(x)", "log(x)", "exp(1000*x)"])
+def test_an_equation_that_leaves_its_domain_says_where(term):
+    with pytest.raises(perrin.InputError, match=r"overflows or is undefined at .* such as x = "):
+        perrin.fit(DOUBLE_WELL.draw(500, 0)[0], f"dx = a*{term}*dt + s*dB", dt=0.1)
+
+
+@pytest.mark.parametrize(
+    ("example", "terms"),
+    [
+        (DOUBLE_WELL, {"f_x", "f_v", "f_x3", "sigma"}),
+        (GAUSSIAN["logistic growth"], {"f_x", "f_x2", "n_x2"}),
+    ],
+    ids=["double well", "logistic"],
+)
+def test_learn_finds_exactly_the_true_terms(example, terms):
+    fit = perrin.learn(example.draw(50_000, 0)[0], dt=example.dt, order=example.order)
+    assert set(fit.model.parameters) == terms
+    assert fit.force(x=1.5, v=0.5) == pytest.approx(example.force(1.5, 0.5, 0), rel=0.1)
+
+
+def test_learn_chooses_among_the_users_terms():
+    x, t = GAUSSIAN["pendulum"].draw(20_000, 0)
+    fit = perrin.learn(x, t=t, order=2, terms=["v", "x", "sin(x)", "v*abs(v)"], noise_terms=[])
+    assert fit.model.equation == "dv = (f_1*v + f_3*sin(x))*dt + sigma*dB"
+
+
+class TestParabolicScheme:
+    MODEL = "dv = (-gamma*v + x - x^3)*dt + sigma*dB"
+    EXACT = {"scheme": "parabolic", "fixed": {"error": 0, "start_speed": 0.8}}  # noqa: RUF012
+
+    @staticmethod
+    def log_likelihood(x, h, gamma, sigma, speed):
+        """The joint density of positions and velocities is Gaussian in the latter: integrate it."""
+        n = len(x)
+        whiten = np.linalg.inv(np.linalg.cholesky([[h**3 / 3, h**2 / 2], [h**2 / 2, h]])) / sigma
+        design, target = np.zeros((n - 1, 2, n)), np.zeros((n - 1, 2))
+        for i, force in enumerate(x[:-1] - x[:-1] ** 3):
+            design[i, :, i], design[i, 1, i + 1] = (gamma * h**2 / 2 - h, gamma * h - 1), 1
+            target[i] = x[i] + force * h**2 / 2 - x[i + 1], force * h
+        design = np.vstack([*(whiten @ design), np.eye(n)[0] / speed])
+        target = np.append(target @ whiten.T, 0)
+        misfit = np.linalg.lstsq(design, target)[1][0]
+        volume = (
+            (n - 1) * np.log(np.linalg.det(whiten))
+            - np.log(speed)
+            - np.linalg.slogdet(design.T @ design)[1] / 2
+        )
+        return volume - misfit / 2 - (n - 1) / 2 * np.log(2 * np.pi)
+
+    def test_the_closed_forms_equal_quadrature(self):
+        x = DOUBLE_WELL.draw(60, 0, dt=0.2, error=0)[0]
+        fit = perrin.fit(x, self.MODEL, dt=0.2, **self.EXACT)
+        gamma, sigma = fit.params["gamma"], fit.params["sigma"]
+        assert fit.log_likelihood == pytest.approx(
+            self.log_likelihood(x, 0.2, gamma, sigma, 0.8), abs=1e-8
+        )
+
+        marginal = fit.marginal(shape=3, rate=2)
+        gammas, etas = np.linspace(-1.5, 3.5, 41), np.linspace(0.4, 5, 47)
+        joint = np.exp(
+            [
+                [self.log_likelihood(x, 0.2, g, e**-0.5, 0.8 * e**-0.5 / sigma) for e in etas]
+                for g in gammas
+            ]
+        ) * stats.gamma.pdf(etas, 3, scale=1 / 2)
+        by_gamma, by_eta = (
+            integrate.simpson(joint, x=etas),
+            integrate.simpson(joint, x=gammas, axis=0),
+        )
+        evidence = integrate.simpson(by_gamma, x=gammas)
+        np.testing.assert_allclose(
+            marginal.log_joint({"gamma": gammas[8:30]}), np.log(by_gamma[8:30]), atol=1e-3
+        )
+        assert marginal.log_evidence == pytest.approx(np.log(evidence), abs=0.03)
+        np.testing.assert_allclose(marginal.precision.pdf(etas), by_eta / evidence, atol=0.02)
+
+    def test_the_bias_falls_with_substeps(self):
+        x, t = DOUBLE_WELL.draw(50_000, 0, dt=0.3)
+        biases = [
+            perrin.fit(x, DOUBLE_WELL.model, t=t, scheme="parabolic", substeps=k).params["gamma"]
+            / 0.5
+            - 1
+            for k in (1, 4, 32)
+        ]
+        assert biases == [
+            pytest.approx(0.42, abs=0.06),
+            pytest.approx(0.1, abs=0.05),
+            pytest.approx(0, abs=0.05),
+        ]
+
+    def test_first_order_is_eulers_scheme(self):
+        x = euler.track(lambda x, v, t: -x, 1.0, order=1, n=20_000, dt=1.0, seed=0)
+        fit = perrin.fit(x, "trap", dt=1, scheme="parabolic", fixed={"error": 0})
+        assert fit.params["rate"] == pytest.approx(1 - np.polyfit(x[:-1], x[1:], 1)[0], rel=1e-4)
