@@ -1,4 +1,4 @@
-"""The time and size of a report, once the fit and its intervals are known."""
+"""The time and size of a report: straight after the fit, and with its intervals known."""
 
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,7 @@ def main(seed=0):
         path = Path(folder, "report.html")
         for name, data, model in records(seed):
             fit = perrin.fit(data, model)
-            fit.to_dict()
-            deadline(f"Report, {name}", partial(fit.report, path), 5)
+            deadline(f"Intervals and report, {name}", partial(fit.report, path), 5, warm=False)
+            deadline("The report alone", partial(fit.report, path), 5, warm=False)
             size = path.stat().st_size / 1e6
             show("Its size", f"{size:.2f} MB", target="3 MB" + " MISSED" * (size > 3))

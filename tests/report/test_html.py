@@ -107,13 +107,18 @@ def test_uneven_times_and_a_missing_axis_lose_no_plot(report):
     assert len(page("img")) == len(page("figure")) >= 13
 
 
-def test_coupled_axes_show_each_force(report):
-    equation = "dvx = (-g*vx + w*vy)*dt + s*dB; dvy = (-g*vy - w*vx)*dt + s*dB"
-    tracks = perrin.simulate(equation, {"g": 1, "w": 3, "s": 1}, n=1000, dt="50 ms", rng=0)
-    drawn = plots(report(perrin.fit(tracks, equation, exposure=0, fixed={"error": 0})))
+def test_coupled_axes_of_different_order_keep_their_own_names_and_units(report):
+    equation = "dx = (y - r*x)*dt + s*dB; dvy = (-g*vy - k*y)*dt + s*dB"
+    truth = {"r": 1, "g": 1, "k": 4, "s": 1}
+    tracks = perrin.simulate(equation, truth, n=1000, dt="50 ms", rng=0)
+    fit = perrin.fit(tracks, equation, exposure=0, fixed={"error": 0})
+    drawn = plots(report(fit))
+    assert "drift (a.u./s)" in drawn["Force against x"]
     assert "force / mass (a.u./s²)" in drawn["Force against vy"]
-    assert "vx (a.u./s)" in drawn["Hidden velocity"]
+    assert "vy (a.u./s)" in drawn["Hidden velocity"]
     assert "Potential" not in drawn
+    frame = fit.smooth().to_frame()
+    assert np.corrcoef(frame["vy"], np.gradient(frame["y"]))[0, 1] > 0.95
 
 
 def test_a_long_record_stays_small_and_says_what_it_shows(report, tmp_path):
@@ -150,6 +155,12 @@ def test_a_mixture_from_the_command_line(run, tmp_path):
     assert rows(page.table)["0"][0] == "0.75"
     assert "$a$" in plots(page)["$a$ and <b>"]
     assert run("mixture", source, "--report", source).returncode == 2
+
+
+def test_a_mixture_without_its_rows_does_not_pass_draws_off_as_data(report):
+    page = report(perrin.GaussianMixture().fit(np.random.default_rng(0).normal(size=(50, 1))))
+    assert "The mixture over draws from it" in page.text
+    assert "SHA-256" not in page.text
 
 
 def test_populations(report):

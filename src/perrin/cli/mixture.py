@@ -85,7 +85,7 @@ def mixture(
             model.plot(table, columns=pair, sample_weight=counts, ax=ax)
         save_figure(figure, plot, [file])
     if report:
-        write_mixture_report(model, table, report, counts, [file])
+        write_mixture_report(model, report, table, counts, [file])
         print_remarks([f"Wrote {report}."])
     log_likelihood = model.lower_bound_ * (len(table) if counts is None else np.sum(counts))
     bic, k = model.bic(table, counts), model.n_components_

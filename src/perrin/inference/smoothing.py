@@ -44,15 +44,18 @@ class Path:
     """(dims, points): of a jump in the step that ends at each reading."""
     per_track: Mapping[str, Band]
     """Each track's own constants, such as its centre: (dims, tracks)."""
+    velocity_axes: tuple[str, ...] = ()
+    """The axis of each row of `velocity`: coupled equations may differ in order."""
 
     def to_frame(self) -> "pd.DataFrame":
         frame = self.tracks.to_frame()
         bands = {"{}_smooth": self.position, "v{}": self.velocity, "force_{}": self.force}
         for row, axis in enumerate(self.tracks.axes):
             for pattern, band in bands.items():
-                if band is not None and row < len(band.mean):
-                    name = pattern.format(axis)
-                    frame[name], frame[f"{name}_sd"] = band.mean[row], band.sd[row]
+                axes = self.velocity_axes if band is self.velocity else self.tracks.axes
+                if band is not None and axis in axes:
+                    name, own = pattern.format(axis), axes.index(axis)
+                    frame[name], frame[f"{name}_sd"] = band.mean[own], band.sd[own]
             if self.jump_probability is not None:
                 frame[f"jump_probability_{axis}"] = self.jump_probability[row]
         return frame
@@ -144,4 +147,5 @@ def smoothed_path(problem: Problem, point: Floats, tracks: Tracks, level: float)
             name: band(state[:, last, i, None], variances[:, last, i, None])
             for i, name in enumerate(system.per_track, start=moving)
         },
+        tuple(s.name[-1] for s in model.states[axes:]) if axes > 1 else tracks.axes * (moving > 1),
     )

@@ -100,5 +100,5 @@ def shortened(tracks: Tracks, chosen: Ints, most: int, every: int = 1) -> Tracks
 
 def row_of(axes: tuple[str, ...], axis: str | None) -> int:
     if axis is not None and axis not in axes:
-        raise InputError(f"The data have no axis {axis!r}; use {', '.join(axes)}.")
+        raise InputError(f"There is no axis {axis!r} to draw; use {', '.join(axes)}.")
     return axes.index(axis) if axis else 0

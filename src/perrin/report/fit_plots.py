@@ -33,10 +33,9 @@ def plot_profile(profile: "Profile", *, ax: "Axes | None" = None) -> "Axes":
     ax.plot(profile.values, profile.log_likelihood, ".-", ms=4, color=MODEL, label="profile")
     ax.axhline(-_FALL_AT_95, color=GUIDE, lw=0.8, ls="--")
     ax.axvspan(low, high, color=MODEL, alpha=BAND_ALPHA / 2, lw=0, label="95% interval")
-    heights = np.append(profile.log_likelihood[np.isfinite(profile.log_likelihood)], -3)
-    ax.set_ylim(
-        max(heights.min(), np.sort(heights)[-3:][0] - _DEEPEST), max(heights.max(), 0) + 0.5
-    )
+    heights = profile.log_likelihood[np.isfinite(profile.log_likelihood)]
+    peak = heights.max() if heights.size else 0.0
+    ax.set_ylim(max(heights.min(initial=-3), peak - _DEEPEST), max(peak, 0) + 0.5)
     ax.set_xscale("log" if profile.is_logarithmic else "linear")
     unit = "a.u." if profile.unit is None else profile.unit
     ax.set(xlabel=literal(with_unit(profile.name, unit)), ylabel="log-likelihood from its peak")

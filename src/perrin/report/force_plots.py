@@ -94,9 +94,9 @@ class _Cut:
         elif state == "t":
             visited, self.label = specimen.path.tracks.times, label("t", data, time=1)
         else:
-            velocity = self.fit.smooth(tracks=excerpt(data, _MOST_SMOOTHED)).velocity
-            assert velocity is not None
-            visited = velocity.mean[sum(f"v{axis}" in names for axis in data.axes[: self.row])]
+            path = self.fit.smooth(tracks=excerpt(data, _MOST_SMOOTHED))
+            assert path.velocity is not None
+            visited = path.velocity.mean[path.velocity_axes.index(self.axis)]
             self.label = label(of_logarithm(data, state), data, 1, -1)
         low, high = np.nanquantile(visited, [0.001, 0.999])
         self.grid = np.linspace(low, high, _POINTS)

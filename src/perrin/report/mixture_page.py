@@ -22,11 +22,13 @@ _MOST_COLUMNS, _MOST_ROWS = 6, 200_000
 
 def write_mixture_report(
     mixture: GaussianMixture,
-    X: Any,
     path: str | PathLike[str],
+    X: Any = None,
     sample_weight: Any = None,
     files: Sequence[str] = (),
 ) -> None:
+    """A mixture does not keep its rows, so without `X` draws from it stand in for them."""
+    has_rows, X = X is not None, mixture.sample(2000, rng=0)[0] if X is None else X
     rows, points, names = mixture_rows(mixture), points_of(X), column_names(mixture)
     every = 1 + len(points) // _MOST_ROWS
     sample = X if every == 1 else points[::every]
@@ -44,8 +46,10 @@ def write_mixture_report(
     components = counted(mixture.n_components_, "component")
     verdict = f"The BIC favours {components}" if mixture.bics_ else f"Fitted with {components}"
     if mixture.n_components_ > 1:
-        verdict += f"; {clear:.0%} of the rows belong to one with a probability over 95%"
-    data = f"{counted(len(points), 'row')} of {counted(len(names), 'column')}"
+        verdict += f"; {clear:.0%} of the points belong to one with a probability over 95%"
+    data = f"{counted(len(points), 'row')} of " * has_rows + counted(len(names), "column")
+    title = "Data against model" if has_rows else "The mixture over draws from it"
+    digest = hashlib.sha256(points.tobytes()).hexdigest() * has_rows
     options = {name: value for name, value in mixture.get_params().items() if value is not None}
     page = Page(
         title=f"A Gaussian mixture fitted to {source_of(files)}",
@@ -55,14 +59,14 @@ def write_mixture_report(
         sections=[
             Section("Components", tables=[rows]),
             bic_section("components", mixture.bics_),
-            Section("Data against model", panels=panels),
+            Section(title, panels=panels),
         ],
         methods=(
             f"A mixture of Gaussians with {mixture.covariance_type} covariances was fitted to "
             f"{data} with Perrin {version('perrin')} by expectation-maximisation. "
             f"The mean log-likelihood of a row is {mixture.lower_bound_:.6g}."
         ),
-        record=record_of(options, files, hashlib.sha256(points.tobytes()).hexdigest()),
+        record=record_of(options, files, digest),
         inputs=files,
     )
     write_page(page, path)

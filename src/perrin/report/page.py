@@ -31,7 +31,7 @@ _STYLE = {
     "figure.figsize": (4.2, 3.1),
     # Fixed margins align the plots of a row, and take half the time of a computed layout.
     "figure.subplot.left": 0.19,
-    "figure.subplot.right": 0.97,
+    "figure.subplot.right": 0.955,
     "figure.subplot.bottom": 0.16,
     "figure.subplot.top": 0.9,
 }

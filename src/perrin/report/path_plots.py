@@ -71,12 +71,12 @@ def plot_path(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None
 
 def plot_velocity(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """The hidden velocity of the longest track."""
-    tracks, row = path.tracks, row_of(path.tracks.axes, axis)
-    if path.velocity is None or row >= len(path.velocity.mean):
+    if path.velocity is None:
         raise InputError("A first-order equation has no velocity; plot 'path'.")
+    tracks, row = path.tracks, row_of(path.velocity_axes, axis)
     mean, _, low, high = (part[row, _longest_readings(tracks)] for part in path.velocity)
     _draw_state(ax := default_axes(ax), tracks, np.array([mean, low, high]))
-    ax.set_ylabel(label(of_logarithm(tracks, f"v{tracks.axes[row]}"), tracks, 1, -1))
+    ax.set_ylabel(label(of_logarithm(tracks, f"v{path.velocity_axes[row]}"), tracks, 1, -1))
     return ax
 
 

@@ -51,13 +51,13 @@ def plot_spectrum(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
     power = power.replace("²·s)", "²/Hz)").replace(" (s)", " (1/Hz)")
     ax.set(xscale="linear" if low > 0 else "log", xlabel=frequency_label(data), ylabel=power)
     if fitted is not None:
-        view, apart = ax.get_xlim(), np.diff(fitted)
+        view, apart = ax.dataLim.intervalx.copy(), np.diff(fitted)
         breaks = np.flatnonzero(apart > 3 * np.quantile(apart, 0.9))
         ends = np.clip([0, *fitted[[0, *np.add.outer(breaks, [0, 1]).flat, -1]], np.inf], *view)
         for index, (left, right) in enumerate(ends.reshape(-1, 2)):
             name = "" if index else "not fitted"
             ax.axvspan(left, right, color=GUIDE, alpha=BAND_ALPHA, lw=0, label=name)
-        ax.set_xlim(view)
+        ax.set_xlim(*view)
         ax.legend(frameon=False)
     log_ticks(ax)
     return ax
@@ -84,7 +84,7 @@ def plot_velocity_autocorrelation(specimen: Specimen, *, ax: "Axes | None" = Non
     lags = min(lags, max(4, int(np.quantile(np.diff(data.starts), 0.99)) // 2))
     ax = _against_model(specimen, lambda t: stats.velocity_autocorrelation(t, lags), "lags", ax)
     ax.set_xlabel(label("lag", data, time=1))
-    ax.set_ylabel(label("velocity autocorrelation", data, 2, -2))
+    ax.set_ylabel(label("velocity correlation", data, 2, -2))
     return ax
 
 

@@ -131,11 +131,11 @@ class GaussianMixture:
 
         return plot_mixture(self, X, ax=ax, **options)
 
-    def report(self, X: Any, path: str | PathLike[str], sample_weight: Any = None) -> None:
-        """Write one HTML file that opens offline, with the mixture drawn over these rows."""
+    def report(self, path: str | PathLike[str], X: Any = None, sample_weight: Any = None) -> None:
+        """Write one HTML file that opens offline, with the mixture drawn over the rows `X`."""
         from perrin.report.mixture_page import write_mixture_report
 
-        write_mixture_report(self, X, path, sample_weight)
+        write_mixture_report(self, path, X, sample_weight)
 
     def __str__(self) -> str:
         from perrin.report.stats_text import mixture_text
