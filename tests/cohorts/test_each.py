@@ -1,7 +1,6 @@
 import csv
 import json
 
-import euler
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +8,7 @@ import pytest
 from scipy.stats import norm
 
 import perrin
+from tests import euler
 
 EXACT = {"fixed": {"error": 0}, "exposure": 0}
 
@@ -65,6 +65,13 @@ def test_a_pooled_rate_is_unbiased_where_short_tracks_have_their_own_centres(bur
     assert perrin.fit(tracks, "trap", dt=0.1).params["rate"] == pytest.approx(2, rel=0.05)
     if burn:
         assert perrin.fit_each(tracks[:200], "trap", dt=0.1)["rate"].mean() > 2.3
+
+
+def test_the_command_does_not_mistake_unequal_tracks_for_a_richer_model(
+    walks, table, run, tmp_path
+):
+    table(walks(np.tile([0.1, 3], 30), 15, 8)).to_csv(source := tmp_path / "in.csv", index=False)
+    assert "Fitting diffusion" in run("fit", source, "--each").stderr
 
 
 def test_bad_tracks_keep_their_rows_and_leave_the_others_alone(walks):

@@ -74,18 +74,17 @@ class Cohort:
                 raise InputError(f"--{name} applies to one pooled fit; leave out it or {flag}.")
 
     def _each(self, files: Files, model: "str | Model", options: "Options", as_json: bool) -> None:
+        from perrin.inference.cohorts.choosing import model_for_each
         from perrin.inference.cohorts.each import fit_each
         from perrin.inference.cohorts.tables import as_csv
-        from perrin.inference.fitting import fit
         from perrin.report.cohort_tables import each_summary
 
         reading: dict[str, Any] = {"reading": files.keywords, "remove_drift": self.remove_drift}
         files = replace(files, keywords=files.keywords | {"set_aside": True})
         data = files.paths if len(files.paths) > 1 else files.read()
         if model == "auto":
-            chosen = fit(files.read() if isinstance(data, list) else data, **options)
-            model = chosen.model
-            print_remarks([f"{chosen.notes[0]} Each track is fitted with {model.name}."])
+            model = model_for_each(files.read() if isinstance(data, list) else data, options)
+            print_remarks([f"Fitting {model}, which suits the longest tracks best; see --model."])
         reading = reading if isinstance(data, list) else {}
         table = fit_each(data, model, output=self.output, **reading, **options)
         if as_json:

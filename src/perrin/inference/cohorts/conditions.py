@@ -11,6 +11,7 @@ from perrin.data.convert import as_tracks
 from perrin.data.tracks import Tracks
 from perrin.errors import ConvergenceError, InputError
 from perrin.inference.cohorts.census import groups_of
+from perrin.inference.cohorts.choosing import common_model
 from perrin.inference.cohorts.contrasts import Sample, contrast, mean_of
 from perrin.inference.cohorts.workers import results, with_progress
 from perrin.inference.fitting import fit
@@ -18,7 +19,6 @@ from perrin.inference.posing.options import Options, check_options
 from perrin.inference.trust.estimate import Estimate
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
-from perrin.model.named import as_model
 from perrin.model.roles import roles_of
 
 if TYPE_CHECKING:
@@ -122,8 +122,7 @@ def conditions(
     if replicate is None and "file" in tracks.labels:
         owners = [key[0] for key in groups_of(tracks, [by, "file"])[0]]
         replicate = "file" if min(map(owners.count, names)) > 1 else None
-    is_auto = isinstance(model, str) and model.strip().lower() == "auto"
-    model = fit(tracks, model, **options).model if is_auto else as_model(model)
+    model = common_model(model, tracks, options)
 
     units, warnings = _fit_units(tracks, model, [by, *filter(None, [replicate])], options, executor)
     estimates, ratios, differences = {}, {}, {}

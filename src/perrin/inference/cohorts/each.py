@@ -21,6 +21,7 @@ from perrin.inference.cohorts import drift
 from perrin.inference.cohorts.census import labelled
 from perrin.inference.cohorts.rows import Batch, RowFitter
 from perrin.inference.cohorts.tables import Journal, check_table, write_table
+from perrin.inference.cohorts.workers import or_threads
 from perrin.inference.posing.options import Options, check_options
 from perrin.inference.posing.recording import Recording, prepare
 from perrin.inference.result import plain_option
@@ -65,16 +66,17 @@ def fit_each(
         check_table(output, paths)
     settings = version("perrin"), job.fitter.model.equation, plain_option(options), level
     journal = Journal(output, (settings, job.fitter.model.name, remove_drift))
-    if len(paths) > 1:
-        files = _Files.like_first(job, paths, given)
-        parts = journal.parts(files, paths, str, files.identify, executor)
-        table, units = pl.concat(parts, how="diagonal_relaxed"), files.units
-        remarks = table[_REMARKS].drop_nulls().to_list()
-        table = table.select(max(parts, key=lambda part: part.width).columns).drop(_REMARKS)
-    else:
-        recording = job.prepare(as_tracks(data, **given))
-        table, tracks = job.table(recording, journal, executor), recording.tracks
-        units, remarks = (tracks.length_unit, tracks.time_unit), _remarks(recording)
+    with or_threads(executor) as executor:
+        if len(paths) > 1:
+            files = _Files.like_first(job, paths, given)
+            parts = journal.parts(files, paths, str, files.identify, executor)
+            table, units = pl.concat(parts, how="diagonal_relaxed"), files.units
+            remarks = table[_REMARKS].drop_nulls().to_list()
+            table = table.select(max(parts, key=lambda part: part.width).columns).drop(_REMARKS)
+        else:
+            recording = job.prepare(as_tracks(data, **given))
+            table, tracks = job.table(recording, journal, executor), recording.tracks
+            units, remarks = (tracks.length_unit, tracks.time_unit), _remarks(recording)
     table = table.with_columns(pl.col(pl.Boolean).fill_null(False))
     frame = pd.DataFrame({column.name: column.to_numpy() for column in table})
     frame.attrs = {"length_unit": units[0], "time_unit": units[1], "remarks": remarks}

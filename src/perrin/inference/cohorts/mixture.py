@@ -16,7 +16,6 @@ from perrin.arrays import Floats, Ints
 from perrin.compiled.graph import WIDTH
 from perrin.engine.likelihood import Likelihood, Scores
 from perrin.engine.system import System
-from perrin.engine.system import System
 from perrin.inference.cohorts.summed import as_made
 from perrin.inference.cohorts.workers import results
 from perrin.inference.posing.coordinates import Coordinates, Shape
@@ -45,10 +44,6 @@ class Mixture:
     shards: Sequence[Any]
     """Likelihoods with a set a track."""
     executor: Any
-
-    @property
-    def system(self) -> System:
-        return self.pooled.system
 
     @property
     def system(self) -> System:

@@ -55,6 +55,8 @@ class Populations:
         membership = membership[:, order]
         membership.flags.writeable = False
         unsettled = ["The search did not converge; try fewer populations, or a simpler model."]
+        needed = min(bic, key=bic.__getitem__)
+        surplus = [f"The data call for only {counted(needed, 'population')}; leave k out."]
         # Failed checks of the pooled fit mean something only if that fit is the answer.
         is_plain = len(order) == 1 and estimates[0].keys() == pooled.params.keys()
         inherited = pooled.warnings if is_plain else pooled.solution.problem.recording.warnings
@@ -67,7 +69,7 @@ class Populations:
             log_likelihood,
             converged,
             ReadOnly(bic),
-            (*unsettled * (not converged), *inherited),
+            (*unsettled * (not converged), *surplus * (needed < len(order)), *inherited),
             pooled.provenance,
         )
 

@@ -10,6 +10,7 @@ from perrin.arrays import Floats, Ints
 from perrin.data.tracks import counted
 from perrin.engine.likelihood import readings_of
 from perrin.errors import InputError
+from perrin.inference.cohorts.choosing import common_model
 from perrin.inference.cohorts.limits import SIDES, limits_of
 from perrin.inference.cohorts.mixture import ODDS, VARIATION, Layout, Mixture
 from perrin.inference.cohorts.populations import Populations
@@ -17,6 +18,7 @@ from perrin.inference.cohorts.workers import resident, with_progress
 from perrin.inference.fitting import fit
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.options import Options
+from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.recording import prepare
 from perrin.inference.result import Fit
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
@@ -53,6 +55,7 @@ def populations(
     if options.get("band") is not None or options.get("exclude") is not None:
         raise InputError("Populations are not fitted within a band; leave out band and exclude.")
     recording = prepare(data, options, separately=True)
+    model = common_model(model, recording, options)
     pooled, executor = fit(recording, model, **options), options.get("executor")
     problem, tracks = pooled.solution.problem, pooled.tracks
     moved = np.flatnonzero(np.diff(tracks.starts) > 1)
@@ -95,7 +98,12 @@ def _climb(mixture: Mixture, starts: Floats) -> Trial:
     optimum = maximise(problem, starts, sets[:1], 0.02, iterations=30)
     tracks = problem.tracks
     penalty = problem.free.sum() * np.log((tracks.n_points - tracks.n_tracks) * tracks.dims)
-    return Trial(mixture, optimum, float(penalty - 2 * optimum.value[0]))
+    return Trial(mixture, optimum, float(penalty - 2 * _log_likelihood(problem, optimum)))
+
+
+def _log_likelihood(problem: Problem, optimum: Optima) -> float:
+    """Without the user's priors, whose densities depend on the units."""
+    return float((optimum.value - problem.prior_terms(optimum.point, np.zeros(1, np.int64))[0])[0])
 
 
 def _moves(trial: Trial, most: int) -> Iterator[tuple[Mixture, Floats]]:
@@ -156,8 +164,9 @@ def _describe(best: Trial, pooled: Fit, members: list[Ints], bics: dict[int, flo
     shares = _shares(reached[:, odds], covariance[0][np.ix_(odds, odds)], sigmas)
     membership = np.tile([share.value for share in shares], (tracks.n_tracks, 1))
     membership[np.concatenate(members)] = np.concatenate(mixture.membership(values))
-    prior = problem.prior_terms(optimum.point, sets)[0]
-    fitted = float((optimum.value - prior)[0]), bool(optimum.converged[0])
+    # Populations that coincide leave a flat ridge, along which a search never quite ends.
+    is_level = np.isfinite(optimum.value[0]) and optimum.gain[0] < 1e-3
+    fitted = _log_likelihood(problem, optimum), bool(optimum.converged[0] or is_level)
     return Populations.ordered(pooled, shares, estimates, membership, *fitted, bics)
 
 

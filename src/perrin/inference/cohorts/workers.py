@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from perrin.compiled.threads import thread_count
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError, import_extra
 from perrin.progress import progress
@@ -64,6 +66,19 @@ def read_on(executor: Any, paths: Sequence[str], keywords: Mapping[str, Any]) ->
     parts = results(partial(read, **keywords), paths, executor)
     tracks = combine(list(with_progress("Reading", parts, len(paths))), paths)
     return replace(tracks, source={**tracks.source, "files": list(paths)})
+
+
+@contextmanager
+def or_threads(executor: Any) -> Iterator[Any]:
+    """The executor that was given, or else this machine's cores."""
+    if executor is not None:
+        yield executor
+        return
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
