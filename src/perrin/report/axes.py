@@ -81,7 +81,7 @@ def _label_decades(axis: "Axis") -> None:
     low, high = axis.get_view_interval()
     decades = abs(math.log10(high / low))
     locator = LogLocator(subs=(1,) if decades > 2.2 else (1, 2, 5) if decades < 1.6 else (1, 3))
-    axis.set_major_locator(locator if decades > 0.7 else MaxNLocator(4))
+    axis.set_major_locator(locator if decades > 0.7 else MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_formatter(NullFormatter())
 
     def text(value: float, _: object) -> str:

@@ -20,6 +20,8 @@ def plus_minus(value: float, error: float, precision: float | None = None) -> st
     shown, spread = rounded(value, precision or error), rounded(error, error)
     if (power := shown.partition("e")[2]) and 0 < (scaled := error / float(f"1e{power}")) < 1e3:
         spread = f"{rounded(scaled, scaled)}e{power}" if scaled >= 1e-4 else spread
+    elif not power and "e-" in spread and "." in shown:
+        spread = f"{error:.{max(len(shown.partition('.')[2]), -math.floor(math.log10(error)))}f}"
     return f"{shown} ± {spread}"
 
 

@@ -29,7 +29,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.formatter.limits": (-3, 4),
     "figure.figsize": (4.2, 3.1),
-    # Fixed margins align the plots of a row, and take half the time of a computed layout.
+    # Fixed margins align the plots of a row; only long tick labels widen them.
     "figure.subplot.left": 0.19,
     "figure.subplot.right": 0.955,
     "figure.subplot.bottom": 0.16,
@@ -106,6 +106,8 @@ def image_of(panel: Panel) -> str:
         for axis in (ax.xaxis, ax.yaxis):
             if type(locator := axis.get_major_locator()) is AutoLocator:
                 locator.set_params(nbins=5)
+        if (box := ax.yaxis.get_tightbbox()) and box.x0 < 2:
+            figure.subplots_adjust(left=figure.subplotpars.left + (2 - box.x0) / figure.bbox.width)
         parts = [(line, np.size(line.get_xdata())) for line in ax.lines]
         dots = [(each, np.size(each.get_offsets()) // 2) for each in ax.collections]
         if sum(size for _, size in [*parts, *dots]) > _MOST_VECTOR_POINTS:
