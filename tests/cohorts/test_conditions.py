@@ -51,6 +51,14 @@ def test_one_replicate_determines_nothing(experiment):
     assert (ratio.determined, ratio.low, ratio.high) == (False, 0, np.inf)
 
 
+def test_a_mistyped_label_is_named_and_stops_nothing(experiment):
+    frame = experiment(1)
+    frame.loc[0, "drug"] = "CONTROL"
+    found = perrin.conditions(frame, by="drug", **EXACT)
+    assert (found.reference, list(found.ratios)) == ("control", ["taxol"])
+    assert found.warnings[0].startswith("Left out CONTROL")
+
+
 def test_files_are_conditions_or_replicates(experiment, run, tmp_path):
     for (drug, movie), rows in experiment(2, 0).groupby(["drug", "movie"]):
         rows.to_csv(tmp_path / f"{drug}{movie}.csv", index=False)

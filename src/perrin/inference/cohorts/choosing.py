@@ -34,7 +34,8 @@ def model_for_each(tracks: Tracks, options: Options) -> str:
         except InputError as error:
             refusals.append(error)
             continue
-        fitted = (rows.filter(like="_stderr") != 0).sum(axis=1)
+        # A second-order model also reads its start speed off each track.
+        fitted = (rows.filter(like="_stderr") != 0).sum(axis=1) + (as_model(name).order == 2)
         merits[name] = rows["log_likelihood"] - fitted / 2 * np.log(steps[longest].clip(1))
     if not merits:
         raise refusals[0]

@@ -112,33 +112,31 @@ def conditions(
     if not isinstance(data, Tracks):
         given |= {"by": own} if (own := label_columns(by, replicate)) else {}
     tracks = as_tracks(data, **given)
-    by, replicate = _label(tracks, by), replicate and _label(tracks, replicate)
+    asked = label_columns(by, replicate)
+    by, replicate = _label(tracks, by, asked), replicate and _label(tracks, replicate, asked)
     names = [key[0] for key in groups_of(tracks, [by])[0]]
     if len(names) < 2:
         raise InputError(f"Every track has the {by} {names[0]!r}; give two conditions or more.")
-    matches = [name for name in names if reference is None or str(reference) == str(name)]
-    if not matches:
-        raise InputError(f"No condition is {reference!r}; use one of {', '.join(map(str, names))}.")
+    _reference(names, reference)
     if replicate is None and "file" in tracks.labels:
         owners = [key[0] for key in groups_of(tracks, [by, "file"])[0]]
         replicate = "file" if min(map(owners.count, names)) > 1 else None
     model = common_model(model, tracks, options)
 
     units, warnings = _fit_units(tracks, model, [by, *filter(None, [replicate])], options, executor)
-    estimates, ratios, differences = {}, {}, {}
+    names = list(dict.fromkeys(unit.condition for unit in units))
+    reference, estimates, ratios, differences = _reference(names, reference), {}, {}, {}
     samples = {name: _samples(model, units, name, bool(replicate)) for name in names}
     for name, sample in samples.items():
         estimates[name] = ReadOnly({key: mean_of(each) for key, each in sample.items()})
-        if name != matches[0]:
-            changes = {
-                key: contrast(each, samples[matches[0]][key]) for key, each in sample.items()
-            }
+        if name != reference:
+            changes = {key: contrast(each, samples[reference][key]) for key, each in sample.items()}
             ratios[name] = ReadOnly({k: v for k, v in changes.items() if sample[k].is_positive})
             differences[name] = ReadOnly(
                 {k: v for k, v in changes.items() if k not in ratios[name]}
             )
     tables = ReadOnly(estimates), ReadOnly(ratios), ReadOnly(differences)
-    return Conditions(model, by, replicate, matches[0], *tables, tuple(units), tuple(warnings))
+    return Conditions(model, by, replicate, reference, *tables, tuple(units), tuple(warnings))
 
 
 def label_columns(*names: str | None) -> list[str]:
@@ -146,11 +144,21 @@ def label_columns(*names: str | None) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in (None, "file")]
 
 
-def _label(tracks: Tracks, name: str) -> str:
+def _reference(names: list[Any], asked: Any) -> Any:
+    for name in names:
+        if asked is None or str(asked) == str(name):
+            return name
+    raise InputError(f"No fitted condition is {asked!r}; use one of {', '.join(map(str, names))}.")
+
+
+def _label(tracks: Tracks, name: str, asked: list[str]) -> str:
     """As the tracks spell it: the reader finds a column whatever its case, or by its number."""
     if name == "file" and name not in tracks.labels:
         raise InputError("There is only one file; give several, or name a column instead.")
     spelt = {label.casefold(): label for label in tracks.labels}
+    spelt |= {
+        key: label for key, label in zip(asked, tracks.labels, strict=False) if key.isdecimal()
+    }
     return name if name in tracks.labels else spelt.get(name.casefold(), name)
 
 
@@ -162,18 +170,17 @@ def _fit_units(
     fits = with_progress(
         "Fitting", results(partial(_fit, model, options), parts, executor), len(keys)
     )
-    units, warnings, failures = [], [], {}
+    units, warnings, failures = [], [], []
     for key, size, found in zip(keys, np.bincount(groups).tolist(), fits, strict=True):
         title = ", ".join(map(str, key))
         if isinstance(found, Exception):
             warnings.append(f"Left out {title}: {found}")
-            failures[key[0]] = type(found)(f"{title}: {found}")
+            failures.append(type(found)(f"{title}: {found}"))
         else:
             units.append(Unit(key[0], key[1] if key[1:] else None, size, found[0]))
             warnings += [f"{title}: {text}" for text in found[1]]
-    for condition, failure in failures.items():
-        if all(unit.condition != condition for unit in units):
-            raise failure
+    if len({unit.condition for unit in units}) < 2:
+        raise failures[-1]
     return units, warnings
 
 
