@@ -36,6 +36,12 @@ def test_tracks_that_come_and_go_and_blink(walks, table, run, tmp_path):
     assert coefficient(frame) > 3
 
 
+def test_steps_made_alone_do_not_keep_the_stages_jitter(walks, table):
+    firsts = np.random.default_rng(8).integers(0, 2900, 1000)
+    frame = drifting(table(walks(np.ones(1000), 8, 9), firsts), 10, size=0.6)
+    assert coefficient(perrin.remove_drift(frame)) == pytest.approx(1, rel=0.1)
+
+
 def test_slow_tracks_do_not_inherit_the_jitter_of_fast_ones(walks, table):
     frame = drifting(table(walks(np.tile([0.1, 3, 3], 5), 2000, 5, error=0.01)), 6)
     rows = perrin.fit_each(frame, "diffusion", dt=0.01, remove_drift=True)

@@ -54,11 +54,14 @@ def remove_drift(data: Any, *, movie: str | Sequence[str] | None = None, **readi
     totals = np.bincount(shared[2], 1 / variances[shared[1]], len(movies))
     doubts = np.divide(1, totals, out=np.zeros_like(totals), where=company > 1)
     drifts = np.bincount(shared[2], shared[0] / variances[shared[1]], len(movies)) * doubts
-    # Where no two tracks are seen, the drift is taken to go on as it does on average.
-    usual = np.bincount(movies, drifts * totals) / np.bincount(movies, totals).clip(
-        totals[totals > 0].min()
-    )
-    drifts = np.where(company > 1, drifts, usual[movies])
+    # Where no two tracks are seen, the drift is known only by its mean and its scatter elsewhere.
+    is_seen = company > 1
+    usual = np.bincount(movies, drifts) / np.bincount(movies, is_seen).clip(1)
+    weights = 1 / variances[shared[1]]
+    unit = np.sum(weights * (shared[0] - drifts[shared[2]]) ** 2) / (company[is_seen] - 1).sum()
+    excess = np.mean(((drifts - usual[movies]) ** 2 - unit * doubts)[is_seen])
+    drifts = np.where(is_seen, drifts, usual[movies])
+    doubts[~is_seen] = max(0.0, excess / unit) if unit else 0.0
 
     path, doubt = (np.append(0, np.cumsum(each)) for each in (drifts, doubts))
     own = variances[owner] * np.maximum(1, end - begin)
@@ -72,7 +75,7 @@ def remove_drift(data: Any, *, movie: str | Sequence[str] | None = None, **readi
 
     note = f"Removed the drift that about {np.median(company[shared[2]]):.0f} tracks share a frame."
     if alone := int((is_single & ~is_shared).sum()) // tracks.dims:
-        note += f" From {counted(alone, 'step')} made alone, only the mean drift was taken."
+        note += f" For {counted(alone, 'step')} made alone, it is allowed for only on average."
     return replace(tracks, positions=positions, notes=(*tracks.notes, note))
 
 
