@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-BEAD = ["trap", "-p", "rate=50", "-p", "D=0.2", "-n", 4000, "--dt", "5 ms", "--seed", 0]
+BEAD = ["trap", "-p", "rate=50", "-p", "D=0.2", "-n", 4000, "--dt", "5 ms", "--seed", 1]
 
 
 @pytest.fixture

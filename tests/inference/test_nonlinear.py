@@ -37,6 +37,15 @@ def test_the_double_well_under_hard_conditions(design):
     )
 
 
+def test_the_interval_of_a_powers_coefficient_allows_for_the_exponent():
+    x, t = GAUSSIAN["ckls"].draw(20_000, 0)
+    fit = perrin.fit(10 * x, "ckls", t=t, exposure=0, fixed={"error": 0})
+    low, high = fit.interval("sigma")
+    assert (high - low) / 3.92 == pytest.approx(fit.stderr["sigma"], rel=0.1)
+    profile = fit.profile("sigma")
+    assert np.interp(high, profile.values, profile.log_likelihood) == pytest.approx(-1.92, abs=0.3)
+
+
 def test_parameters_of_any_size():
     x, t = DOUBLE_WELL.draw(3000, 0)
     plain = perrin.fit(x, DOUBLE_WELL.model, t=t)

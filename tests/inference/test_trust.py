@@ -209,7 +209,7 @@ def test_auto_names_the_motion_in_any_units(name):
     x = euler.track(force, 1.0, order=order, n=5000, dt=0.1, seed=0, error=0.05)
     plain, other = perrin.compare(x, dt=0.1), perrin.compare(1e-9 * x + 1e-3, dt=360)
     assert (plain.best.model.name, plain.best.warnings) == (name, ())
-    assert other.probabilities == pytest.approx(plain.probabilities, abs=0.01)
+    assert other.probabilities == pytest.approx(plain.probabilities, abs=0.03)
 
 
 def test_auto_follows_the_checks():

@@ -8,8 +8,8 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel
 
-CHUNK = 128
-"""Readings in a run: few enough that all that is written about them stays in the fastest cache."""
+CHUNK = 256
+"""Readings in a run: few enough that all that is written about them stays in the cache."""
 
 ROLE, GAP, TIME, READING = range(4)
 ROW = READING + 12

@@ -174,6 +174,8 @@ class _Field:
 def _follow_checks(field: _Field) -> None:
     linear = field.leader
     kinds = {finding.kind for finding in linear.solution.findings}
+    # Tracks that differ sit in different places too, which is no sign that the place matters.
+    kinds -= {"noise"} if "tracks" in kinds else set()
     if kinds & {"force", "noise"}:
         _try_nonlinear(field, linear.model.order, kinds)
     leader = field.leader

@@ -12,7 +12,6 @@ import numpy as np
 
 from perrin.arrays import Floats, Seed
 from perrin.data.tracks import Tracks
-from perrin.data.units import unit_label
 from perrin.errors import InputError
 from perrin.inference.fitted import Design, Ending, Fitted, Spread
 from perrin.inference.posing.coordinates import Shape
@@ -98,15 +97,15 @@ class Fit(Fitted):
         """None where the data's units, or the equation, leave one open."""
         dimensions = self.solution.problem.naming.dimensions(self.params)
         angular = {"omega", *roles_of(self.model).frequencies}
-        length, time = self.design.length_unit, self.design.time_unit
-        labels = {}
-        for name in self.params:
-            powers = dimensions[name]
-            # A logarithm is a pure number.
-            powers = (0.0, *powers[1:]) if powers and self.design.logged else powers
-            is_angular = name in angular and powers == (0, -1, 0, 0)
-            labels[name] = unit_label(powers, length, time, angular=is_angular)
-        return ReadOnly(labels)
+        is_angular = {
+            name: name in angular and dimensions[name] == (0, -1, 0, 0) for name in self.params
+        }
+        return ReadOnly(
+            {
+                name: derived.unit_in(self.tracks, dimensions[name], angular=is_angular[name])
+                for name in self.params
+            }
+        )
 
     @property
     def log_evidence(self) -> float:

@@ -1,5 +1,6 @@
 """What each parameter does in its equation, read from the equation's form."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -27,6 +28,10 @@ class Roles:
     widths: frozenset[str]
     """The others that stand inside a function, such as l in tanh(x/l)."""
     in_force: frozenset[str]
+    restoring: dict[str, float]
+    """Those that set how the force changes with position, and the power in which they do."""
+    damping: dict[str, float]
+    """Likewise with velocity."""
 
 
 @lru_cache(maxsize=256)
@@ -65,6 +70,8 @@ def roles_of(model: Model) -> Roles:
         phases=phases,
         widths=_names(model, *inside) - special,
         in_force=in_force,
+        restoring=_in_slopes(model, model.states[: len(model.axes)], locations),
+        damping=_in_slopes(model, model.states[len(model.axes) :], locations),
     )
 
 
@@ -89,6 +96,15 @@ def _jointly_linear(model: Model, candidates: frozenset[str]) -> frozenset[str]:
         if all(slope.free_symbols.isdisjoint([symbol, *chosen]) for slope in slopes):
             chosen.append(symbol)
     return _names(model, *chosen)
+
+
+def _in_slopes(model: Model, states: tuple[Expr, ...], but: Collection[str]) -> dict[str, float]:
+    powers = {}
+    for slope in [derivative(drift, state) for drift in model.drift for state in states]:
+        for name in _names(model, slope).difference(but):
+            power = derivative(slope, se.Symbol(name)) * se.Symbol(name) / slope
+            powers[name] = float(power) if power.is_Number else 1.0
+    return powers
 
 
 def _locations(model: Model, every_part: list[Expr]) -> dict[str, tuple[int, float]]:

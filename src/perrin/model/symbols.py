@@ -91,6 +91,12 @@ def evaluator(expression: Expr) -> Callable[[Mapping[Expr, Any], Any], Any]:
     name = {"pow": "power", "max": "maximum", "min": "minimum"}.get(name, name)
     if expression.is_Pow and arguments[0] == se.E:
         name, arguments = "exp", arguments[1:]
+    if name == "power" and arguments[1].is_Add and not isinstance(arguments[0], se.Abs):
+        # x**g and its derivatives, x**(g - 1) and so on, then share one exponential.
+        base, exponent = arguments
+        if (whole := next((term for term in exponent.args if term.is_Integer), 0)) < 0:
+            shared, rest = evaluator(base ** (exponent - whole)), evaluator(base**whole)
+            return lambda values, library: shared(values, library) * rest(values, library)
     inner = [evaluator(argument) for argument in arguments]
     if commutes:
         combine = operator.add if expression.is_Add else operator.mul

@@ -8,7 +8,7 @@ import numpy as np
 from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.optimiser import Optima
-from perrin.inference.trust.calibration import rate_parameters, sigmas_for
+from perrin.inference.trust.calibration import sigmas_for
 from perrin.inference.trust.intervals import open_limits
 from perrin.inference.trust.profile import profile_ends
 from perrin.model.roles import roles_of
@@ -43,7 +43,7 @@ def intervals_of(problem: Problem, optima: Optima, level: float) -> dict[int, Li
     """For each free coordinate but the exposure, where each set is one track."""
     model, bases, sigmas = problem.system.model, problem.naming.bases, sigmas_for(level)
     free = [i for i, base in enumerate(bases) if problem.free[i] and base != "exposure"]
-    restoring = rate_parameters(model, only_restoring=True) if model.is_linear else {}
+    restoring = roles_of(model).restoring if model.is_linear else {}
     limits, widest = {}, np.full((len(optima.value), 1), sigmas)
     may_be_free = np.zeros(widest.shape, dtype=bool)
     for i in (i for i in free if bases[i] in restoring and i not in problem.priors):

@@ -14,7 +14,7 @@ _SIGMAS = 8.0
 _STANDS_OUT = 4.0
 """How many times larger than any bend nearby the excursion must be."""
 _NEARBY, _FEWEST_NEARBY, _LONGEST_RUN = 6, 3, 2
-_SAMPLES = 1024
+_SAMPLES, _OCTAVES, _CHANCE = 1024, 64, 0.1
 
 
 def find_bad_readings(readings: Readings, separately: bool = False) -> Ints:
@@ -63,20 +63,32 @@ def _sample_bends(x: Floats, times: Floats, starts: Ints) -> Floats:
 
 @kernel
 def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]:
-    found = [0][:0]
+    found, octaves = [0][:0], [0][:0]
+    leaps, strays = np.zeros(_OCTAVES), np.zeros(_OCTAVES)
     for track in range(len(starts) - 1):
         first, last = starts[track], starts[track + 1] - 1
         for i in range(first + 1, last):
             # Without times, so that this test, which nearly always fails, is as quick as can be.
-            if abs(x[i - 1] + x[i + 1] - 2 * x[i]) > threshold:
-                for end in (first, last):
-                    if abs(i - end) == 1 and _is_stray(x, times, first, last, end, end, threshold):
-                        found.append(end)
-                for high in range(i, min(i + _LONGEST_RUN, last)):
-                    if _is_stray(x, times, first, last, i, high, threshold):
-                        found.extend(range(i, high + 1))
-                        break
-    return found
+            bend = abs(x[i - 1] + x[i + 1] - 2 * x[i])
+            if not bend > threshold / 2:
+                continue
+            octave = min(int(np.log2(2 * bend / threshold)), _OCTAVES - 1)
+            leaps[: octave + 1] += 0.5
+            for low, high in ((first, first), (last, last), (i, i), (i, i + 1)):
+                is_here = high < last if low == i else abs(i - low) == 1
+                if is_here and _is_stray(x, times, first, last, low, high, threshold):
+                    strays[: octave + 1] += 1
+                    for reading in range(low, high + 1):
+                        found.append(reading)
+                        octaves.append(max(0, octave - 2))
+                    break
+    # Among many jumps, some are followed by one just as large the other way.
+    kept = [0][:0]
+    for number, octave in enumerate(octaves):
+        jumps = max(0.0, leaps[octave] - 2 * strays[octave])
+        if jumps**2 / (starts[-1] - starts[0]) < _CHANCE * strays[octave]:
+            kept.append(found[number])
+    return kept
 
 
 @subroutine

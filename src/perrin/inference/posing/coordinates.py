@@ -62,6 +62,11 @@ class Coordinates:
                 return np.asarray(np.log(np.maximum(ratio, 0)))
         return np.asarray(np.maximum(ratio, 0) ** 2 if self.shapes[index] == Shape.ROOT else ratio)
 
+    def tilted(self, points: Floats, sets: Ints, sign: int = 1) -> Floats:
+        """Rows of points as they would be with no tilt, at the same values; or back, with -1."""
+        logs = sign * (self.tilt[sets] @ points[:, :, None])[:, :, 0]
+        return np.where(self.shapes == Shape.LOG, points + logs, points * np.exp(logs))
+
     def repeated(self, sets: int) -> "Coordinates":
         """The first set's coordinates for each of this many."""
         per_set = ("offset", "scale", "lower", "upper", "tilt")

@@ -27,7 +27,8 @@ def given_priors(problem: Problem, points: Floats, sets: Ints) -> Floats:
 def full_priors(problem: Problem, points: Floats, sets: Ints) -> Floats:
     """A proper density for each free coordinate, or for its root where the shape is ROOT."""
     coordinates, densities = problem.coordinates, given_priors(problem, points, sets)
-    flat = {"exposure", *roles_of(problem.system.model).indices}
+    roles = roles_of(problem.system.model)
+    flat = {"exposure", *roles.indices}
     for i in np.flatnonzero(problem.free):
         shape, u = coordinates.shapes[i], points[..., i]
         ends = np.array([coordinates.lower[0, i], coordinates.upper[0, i]])
@@ -38,9 +39,12 @@ def full_priors(problem: Problem, points: Floats, sets: Ints) -> Floats:
         elif problem.naming.names[i] in flat:
             densities[..., i] = -np.log(ends[1] - ends[0])
         elif shape == Shape.LOG:
+            # It is omega**2, not omega, that says how far an oscillator is from free motion.
+            power = max(1.0, roles.restoring.get(problem.naming.bases[i], 1.0))
+            u, ends = power * u, power * ends
             # The law is symmetric, and its lower tail is the one that keeps its digits.
             mass = np.ptp(1 / (1 + np.exp(ends * (1 if ends[0] > 0 else -1))))
-            densities[..., i] = -abs(u) - 2 * np.log1p(np.exp(-abs(u))) - np.log(mass)
+            densities[..., i] = -abs(u) - 2 * np.log1p(np.exp(-abs(u))) - np.log(mass / power)
         else:
             densities[..., i] = -np.log1p(u * u) - np.log(np.ptp(np.arctan(ends)))
     return densities

@@ -1,6 +1,7 @@
 """Coordinates and starting points for a model on given data, with no help from the user."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -27,7 +28,7 @@ _NO_TILT, _NO_SHEAR = np.empty((0, 0, 0)), np.empty((0, 0))
 def lags_for(longest_track: int, points: int) -> Ints:
     """The time scales to try, in readings. The last one sets the scales and the default priors."""
     count = 1 + int(np.log2(max(1, min(longest_track // 6, 4096))) / 2)
-    return np.array([*4 ** np.arange(count), round(min(points**0.25, longest_track))])
+    return np.array([*4 ** np.arange(count), round(min(points**0.125, longest_track))])
 
 
 def scale_parameters(
@@ -43,6 +44,14 @@ def scale_parameters(
     known = _known_values(system, naming, seen, fixed)
     unknowns = tuple(name for name in model.parameters if name not in known)
     logs = natural_sizes(model, seen, known, unknowns)
+    if model.is_linear and not model.is_driven and roles.positive.intersection(roles.restoring):
+        # A pull's natural size is one that acts within the reference time, however far the track
+        # has wandered. Else a random walk would set the prior of the trap that mimics it.
+        spans, travels = seen.spans[:, -1:], seen.travels[:, -1:]
+        near = replace(seen, positions=travels, spans=spans, travels=travels)
+        logs[:, -1:] = natural_sizes(
+            model, near, known | dict.fromkeys(roles.locations, 0.0), unknowns
+        )
     sets, lags, names = len(logs), logs.shape[1] - 1, len(naming.names)
 
     shapes = np.full(names, Shape.LINEAR.value)

@@ -132,9 +132,15 @@ def take_steps(
             1 + trust[1]
         )
 
+        # On a plateau a step promises little, yet full strides towards the middle lead off it.
+        is_leaving = False
+        for a, i in enumerate(moving):
+            is_full = abs(step[a]) >= trust[0] > 1 and step[a] * point[i] < 0
+            is_leaving |= is_better and is_full and terrain.shapes[i] == _LOG and abs(point[i]) > 3
         trust[2] = gain * (1 + trust[1]) if is_better else trust[2]
         is_stuck = climb.gain[k] < noise and not (is_better and improvement > tolerance)
-        if (gain < tolerance and (trust[0] > 0.1 or gain < 1e-3 * tolerance)) or is_stuck:
+        is_there = gain < tolerance and (trust[0] > 0.1 or gain < 1e-3 * tolerance)
+        if (is_there or is_stuck) and not is_leaving:
             climb.status[k] = CONVERGED if trust[2] < max(0.5, 2 * tolerance) else FAILED
         climb.gain[k] = gain
         for a, i in enumerate(moving):

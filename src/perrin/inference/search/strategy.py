@@ -101,9 +101,15 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
             merit += problem.penalty(problem, starts, sets).sum(axis=2)
     else:
         # A rough start says little of its basin until its coefficients have been solved for.
-        flat, owners = starts.reshape(-1, names), sets.repeat(number)
-        few = maximise(problem, flat, owners, _ROUGH, moving=moving, iterations=3)
-        starts, merit = few.point.reshape(starts.shape), few.value.reshape(count, number)
+        for iterations, survivors in ((1, max(2 * _CLIMBED, number // 4)), (3, number)):
+            flat, owners = starts.reshape(-1, names), sets.repeat(starts.shape[1])
+            few = maximise(problem, flat, owners, _ROUGH, moving=moving, iterations=iterations)
+            merit = (few.value + few.gain).reshape(count, -1)
+            kept = sets[:, None], np.argsort(-merit, axis=1, kind="stable")[:, :survivors]
+            starts, merit = (
+                few.point.reshape(starts.shape)[kept],
+                few.value.reshape(count, -1)[kept],
+            )
     chosen = np.argsort(-merit, axis=1, kind="stable")[:, : _CLIMBED if count == 1 else 1]
     starts = starts[sets[:, None], chosen]
     if known is not None:

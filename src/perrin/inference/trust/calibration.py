@@ -6,7 +6,6 @@ and the end moves to where the observed ratio is as rare as the level says.
 """
 
 from dataclasses import replace
-from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -17,9 +16,7 @@ from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.optimiser import maximise
 from perrin.inference.search.replicas import on_replicas, replicate
-from perrin.model.equation import Model
 from perrin.model.roles import roles_of
-from perrin.model.symbols import derivative
 
 _COPIES = 200
 _LARGEST_COPY, _THINNED_COPY, _FEW_TRACKS = 600, 150, 8
@@ -42,55 +39,50 @@ def irregular(problem: Problem, point: Floats, errors: Floats) -> list[int]:
     if not (is_small or (system.is_exact and problem.tracks.n_tracks <= _FEW_TRACKS)):
         return []
     relative = errors / np.where(problem.coordinates.shapes == Shape.LOG, 1, abs(point) + 1e-300)
-    powers = rate_parameters(system.model, only_restoring=not is_small)
-    weak = [i for i, base in enumerate(bases) if relative[i] * powers.get(base, 0) > _IRREGULAR]
-    if not set(rate_parameters(system.model, only_restoring=True)) & {bases[i] for i in weak}:
+    roles = roles_of(system.model)
+    powers = roles.damping | roles.restoring if is_small else roles.restoring
+    weak = [
+        i for i, base in enumerate(bases) if relative[i] * abs(powers.get(base, 0)) > _IRREGULAR
+    ]
+    if not set(roles.restoring) & {bases[i] for i in weak}:
         return weak
-    locations = roles_of(system.model).locations
-    return weak + [i for i, base in enumerate(bases) if base in locations and problem.free[i]]
+    return weak + [i for i, base in enumerate(bases) if base in roles.locations and problem.free[i]]
 
 
 def calibrated_sigmas(
-    problem: Problem, end: Floats, index: int, errors: Floats, level: float
+    problem: Problem, best: Floats, errors: Floats, end: Floats, index: int, level: float
 ) -> float:
     """How many sigmas the true value lies from the estimate at this level, if `end` is true."""
+    is_log = problem.coordinates.shapes == Shape.LOG
     tracks, moving, kept = problem.tracks, problem.free.copy(), slice(None)
     if tracks.n_points * tracks.dims > _LARGEST_COPY:
         # Only slow motion is at stake, and a few readings over the same time show it as well.
         kept = slice(None, None, max(1, tracks.n_points // _THINNED_COPY))
         is_fast = np.isin(problem.coordinates.shapes, (Shape.LOG, Shape.ROOT)) & (errors < 0.1)
         moving &= ~is_fast & ~np.isin(problem.naming.names, ("error", "exposure"))
+    # Sub-steps make a copy ten times dearer, and a shutter twice again.
+    count = _COPIES if problem.system.is_exact else _COPIES // 2
+    moving[problem.naming.index("exposure")] &= problem.system.is_exact
     moving[index] = True
     # A rate near zero with a far centre is a drift, and a drift would hide the bias at issue.
     is_location = np.isin(problem.naming.bases, list(roles_of(problem.system.model).locations))
     is_location[index] = False
     end = np.where(is_location, end.clip(-2, 2), end)
-    copies = replicate(problem, end, _COPIES, np.random.default_rng(0), kept=kept)
+    copies = replicate(problem, end, count, np.random.default_rng(0), kept=kept)
     if not np.isfinite(np.nansum(copies.positions)):
         return sigmas_for(level)
-    trial = replace(on_replicas(problem, copies, _COPIES), free=moving)
-    sets, pinned = np.arange(_COPIES), np.full(_COPIES, index)
-    held = maximise(trial, np.tile(end, (_COPIES, 1)), sets, 0.02, pinned=pinned, iterations=15)
-    freed = maximise(trial, held.point, sets, 0.02, iterations=25)
-    is_done = np.isfinite(held.value)
-    if is_done.sum() < _COPIES / 2:
+    trial = replace(on_replicas(problem, copies, count), free=moving)
+    sets, pinned = np.arange(count), np.full(count, index)
+    held = maximise(trial, np.tile(end, (count, 1)), sets, 0.02, pinned=pinned, iterations=15)
+    # From far out on a plateau a search would not find its way back.
+    starts = held.point.copy()
+    starts[:, index] = max(end[index], best[index] - 1) if is_log[index] else end[index]
+    freed = maximise(trial, starts, sets, 0.02, iterations=25)
+    is_done = np.isfinite(held.value + freed.value)
+    if is_done.sum() < count / 2:
         return sigmas_for(level)
     falls = freed.value[is_done] + freed.gain[is_done] - held.value[is_done] - held.gain[is_done]
     # Neighbouring quantiles, each against the normal one, are steadier than one alone.
     levels = (1 - (1 - level) * np.geomspace(0.4, 2.5, 9)).clip(level / 2, 0.99)
     found = np.quantile(np.sqrt(2 * np.maximum(falls, 0)), levels)
     return sigmas_for(level) * max(0.8, float(found.sum() / sum(map(sigmas_for, levels))))
-
-
-@lru_cache(maxsize=256)
-def rate_parameters(model: Model, only_restoring: bool) -> dict[str, float]:
-    """Those that set how the force changes with the state, and the power in which they do."""
-    states = model.states[: len(model.axes)] if only_restoring else model.states
-    slopes = [derivative(drift, state) for drift in model.drift for state in states]
-    powers = {}
-    for slope in slopes:
-        for symbol in slope.free_symbols:
-            if symbol.name in model.parameters and symbol.name not in roles_of(model).locations:
-                power = derivative(slope, symbol) * symbol / slope
-                powers[symbol.name] = abs(float(power)) if power.is_Number else 1.0
-    return powers

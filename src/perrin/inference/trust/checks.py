@@ -155,7 +155,7 @@ def _noise(z: Floats, position: Floats) -> Finding | None:
     return Finding(
         "noise",
         f"The noise depends on the position, by about {change:.0%} in variance, which suggests "
-        "multiplicative noise; try the logarithm of the data, `ckls` or `learn`.",
+        "multiplicative noise, as in `gbm` or `ckls`; `learn` can look for its form.",
     )
 
 

@@ -80,7 +80,7 @@ def derive(solution: Solution, text: str, given: Mapping[str, Any], level: float
                 len(points), compute({se.Symbol(k): v for k, v in known.items()}, np), float
             )
 
-    unit = unit_label(dimension_of(expression, dimensions), units.length_unit, units.time_unit)
+    unit = unit_in(units, dimension_of(expression, dimensions))
     if text in CYCLIC and unit:
         unit = {"1/s": "Hz", "1/ms": "kHz", "1/µs": "MHz"}.get(unit, f"cycles{unit[1:]}")
     point = solution.point[None]
@@ -103,6 +103,12 @@ def derive(solution: Solution, text: str, given: Mapping[str, Any], level: float
     stderr = math.hypot(inside, outside)
     limit = limit_text(low, high, ends.is_open)
     return Estimate(value, stderr, float(low), float(high), not limit, unit, limit)
+
+
+def unit_in(tracks: Tracks, dimension: Dimension | None, *, angular: bool = False) -> str | None:
+    # A logarithm is a pure number.
+    powers = (0.0, *dimension[1:]) if dimension and tracks.logged else dimension
+    return unit_label(powers, tracks.length_unit, tracks.time_unit, angular=angular)
 
 
 def _working_units(

@@ -16,8 +16,8 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.optimiser import maximise
 
-_BUDGET, _FEWEST_DRAWS, _MOST_DRAWS = 2e7, 64, 2048
-_ROUNDS, _GOOD_SHARE = 3, 0.25
+_BUDGET, _FEWEST_DRAWS, _MOST_DRAWS = 6e6, 64, 2048
+_ROUNDS, _GOOD_SHARE, _ENOUGH = 3, 0.25, 150
 _LOGISTIC_WIDTH = 0.62
 _PRIOR_CURVATURE = 0.3
 _FIRST = np.zeros(1, dtype=np.int64)
@@ -62,7 +62,7 @@ def log_evidence(problem: Problem, point: Floats) -> float:
         weights = np.exp(logs - logs.max())
         effective = weights.sum() ** 2 / np.sum(weights**2)
         estimates.append((logs.max() + np.log(weights.mean()), effective))
-        if effective > _GOOD_SHARE * count:
+        if effective > min(_GOOD_SHARE * count, _ENOUGH):
             break
         trust = effective / (effective + 2 * problem.free.sum())
         mean = mean + trust * (np.average(points, axis=0, weights=weights) - mean)

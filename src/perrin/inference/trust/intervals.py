@@ -221,7 +221,9 @@ class Solution:
             return point[0], bool(is_open[0])
 
         def threshold(point: Floats) -> float:
-            return calibrated_sigmas(self.problem, point, index, self.errors, level)
+            return calibrated_sigmas(
+                self.problem, self.optimum.point[0], self.errors, point, index, level
+            )
 
         # The threshold rises towards a rate of zero, so zero may pass though small rates fail.
         if self.problem.coordinates.shapes[index] == Shape.LOG and side < 0:

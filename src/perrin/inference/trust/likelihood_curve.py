@@ -44,21 +44,18 @@ def likelihood_profile(solution: Solution, name: str, unit: str | None, points: 
     if not problem.free[index := problem.naming.index(name)]:
         raise InputError(f"{name} was fixed, so it has no profile; fit it, or choose another.")
     interval = solution.intervals([index], LEVEL)[0]
-    ends, is_open = interval.ends.point[:, index], interval.ends.is_open
+    ends, is_open = interval.ends.point.copy(), interval.ends.is_open
     is_log = coordinates.shapes[index] == Shape.LOG
     if coordinates.shapes[index] != Shape.ROOT and is_open.any():
         # An open end lies far out on a plateau, of which a stretch is enough to see.
-        near = ends[~is_open][0] if not is_open.all() else 0.0
-        ends = np.where(is_open, ends.clip(near - _FLAT_SPAN, near + _FLAT_SPAN), ends)
-    margin = _MARGIN * min(ends[1] - ends[0], 3 if is_log else np.inf)
-    low, high = np.clip(
-        [ends[0] - margin, ends[1] + margin],
-        coordinates.lower[0, index],
-        coordinates.upper[0, index],
-    )
-    places = np.linspace(low, high, points)
-    falls, found = profile_curve(problem, solution.optimum, index, places)
+        near = ends[~is_open, index][0] if not is_open.all() else 0.0
+        stretch = near + _FLAT_SPAN * np.array([-1, 1])
+        ends[is_open, index] = stretch[is_open]
+    width = ends[1, index] - ends[0, index]
+    margin = _MARGIN * (min(1, 3 / abs(width)) if is_log else 1) * (ends[1] - ends[0])
+    ends = (ends + np.array([-margin, margin])).clip(coordinates.lower, coordinates.upper)
+    falls, found = profile_curve(problem, solution.optimum, index, ends, points)
     values = coordinates.value((found + solution.shift).clip(coordinates.lower, coordinates.upper))[
         :, index
     ]
-    return Profile(name, unit, values, -falls, interval[:2], bool(is_log and high - low > 2))
+    return Profile(name, unit, values, -falls, interval[:2], bool(is_log and width > 1.2))

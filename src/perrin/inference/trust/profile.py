@@ -1,5 +1,6 @@
 """Where the profile likelihood has fallen by a given amount, for many ends at once."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,14 @@ import numpy as np
 from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.curvature import coordinate_covariance
+from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
 from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
 
 _CLOSE = 0.08
 """In standard errors; a last Newton step then leaves much less."""
 _STRIDE, _FAR_LOG, _FAR_LINEAR, _LEVEL = 2.5, 4.0, 1e3, 0.02
-_ROUNDS = 40
+_ROUNDS, _PLENTY = 40, 300_000
 
 
 class Ends(NamedTuple):
@@ -33,6 +34,46 @@ def profile_ends(
 
     Sigmas are the root of twice the fall in log-likelihood, which is nearly linear in the distance.
     """
+    ends = Ends(optima.point.copy(), np.zeros(len(sets), dtype=bool))
+    is_tilted = _is_tilted(problem, sets, index)
+    for chosen in filter(np.any, (~is_tilted, is_tilted)):
+        own, start = problem, optima.rows(chosen)
+        if chosen is is_tilted:
+            own, start = _untilted(problem, start, sets[chosen])
+        point, ends.is_open[chosen] = _find_ends(
+            own, start, *(a[chosen] for a in (sets, index, side, target))
+        )
+        ends.point[chosen] = (
+            point if own is problem else problem.coordinates.tilted(point, sets[chosen], -1)
+        )
+    return ends
+
+
+def _is_tilted(problem: Problem, sets: Ints, index: Ints) -> Bools:
+    tilt = problem.coordinates.tilt
+    return (
+        np.asarray(tilt[sets, index].any(axis=1)) if tilt.size else np.zeros(len(sets), dtype=bool)
+    )
+
+
+def _untilted(problem: Problem, optima: Optima, sets: Ints) -> tuple[Problem, Optima]:
+    """To hold s in s*x**g still, its coordinate must not move with g."""
+    coordinates, is_log = problem.coordinates, problem.coordinates.shapes == Shape.LOG
+    point, tilt = coordinates.tilted(optima.point, sets), coordinates.tilt[sets]
+    own = np.where(is_log, 1, np.exp((tilt @ optima.point[:, :, None])[:, :, 0]))
+    back = np.linalg.inv(
+        own[:, :, None] * np.eye(len(is_log)) + np.where(is_log, 1, point)[:, :, None] * tilt
+    )
+    information = back.swapaxes(1, 2) @ optima.information @ back
+    moved = optima._replace(
+        point=point, information=information, probes=np.zeros_like(optima.probes)
+    )
+    return replace(problem, coordinates=replace(coordinates, tilt=np.empty((0, 0, 0)))), moved
+
+
+def _find_ends(
+    problem: Problem, optima: Optima, sets: Ints, index: Ints, side: Floats, target: Floats
+) -> Ends:
     rows, coordinates = np.arange(len(sets)), problem.coordinates
     origin, peak = optima.point[rows, index], optima.value + optima.gain
     room = abs(
@@ -51,7 +92,14 @@ def profile_ends(
     stride = np.where(is_log, _STRIDE, np.where(is_unbounded, np.inf, _STRIDE * (1 + abs(origin))))
     distance = np.minimum(np.minimum(target * error, stride), room)
     ends, is_open = optima.point.copy(), room <= 0
-    active = np.flatnonzero(~is_open)
+    # With so many readings the likelihood is quadratic but for its bounds, and passes are dear.
+    is_plentiful = problem.likelihood.n_points > _PLENTY
+    tolerance, close = (0.3, 5 * _CLOSE) if is_plentiful else (0.02, _CLOSE)
+    is_plain = np.zeros_like(is_open)
+    if is_plentiful:
+        is_plain = _is_plain(problem, optima, sets, direction * (target * error)[:, None])
+    ends += direction * (side * target * error * is_plain)[:, None]
+    active = np.flatnonzero(~is_open & ~is_plain)
     for _ in range(_ROUNDS):
         if not active.size:
             break
@@ -61,7 +109,9 @@ def profile_ends(
         )
         starts = with_some_blur(problem, starts)
         starts[local, j] = origin[k] + side[k] * distance[k]
-        found = maximise(problem, starts, sets[k], 0.02, pinned=j, probes=probes[k], iterations=25)
+        found = maximise(
+            problem, starts, sets[k], tolerance, pinned=j, probes=probes[k], iterations=25
+        )
         with np.errstate(all="ignore"):
             sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
             pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
@@ -87,7 +137,7 @@ def profile_ends(
         is_bracketed = (newton >= inner[k]) & (newton <= np.minimum(outer[k], room[k]))
         # Near the peak, or on a plateau at its height, the slope is only noise.
         is_bracketed &= sigmas > 0.2 * target[k]
-        is_found = is_bracketed & (abs(sigmas - target[k]) < _CLOSE) & ~is_open[k]
+        is_found = is_bracketed & (abs(sigmas - target[k]) < close) & ~is_open[k]
         is_cliff = inner[k] > outer[k] * (1 - 1e-3)
         # A positive parameter that only breaks the filter, far out, has no limit in the data.
         is_open[k] |= is_cliff & is_log[k] & (inner_sigmas[k] < target[k] - 0.5)
@@ -107,25 +157,40 @@ def profile_ends(
 
 
 def profile_curve(
-    problem: Problem, optimum: Optima, index: int, places: Floats
+    problem: Problem, optimum: Optima, index: int, ends: Floats, count: int
 ) -> tuple[Floats, Floats]:
-    """The fall in log-likelihood, and the best point, with one coordinate at each rising place."""
-    points = np.empty((len(places), optimum.point.shape[1]))
-    falls, origin = np.empty(len(places)), optimum.point[0, index]
+    """The fall in log-likelihood, and the best point, at `count` even places between two points."""
     first, pinned = np.zeros(1, np.int64), np.array([index])
+    if _is_tilted(problem, first, pinned)[0]:
+        flat, moved = _untilted(problem, optimum, first)
+        ends = problem.coordinates.tilted(ends, first.repeat(2))
+        falls, points = profile_curve(flat, moved, index, ends, count)
+        return falls, problem.coordinates.tilted(points, first.repeat(count), -1)
+    places, origin = np.linspace(*ends[:, index], count), optimum.point[0, index]
+    falls, points = np.empty(count), np.empty((count, ends.shape[1]))
     for run in (np.flatnonzero(places >= origin), np.flatnonzero(places < origin)[::-1]):
         last = optimum
         for place in run:
             move = _ridge(problem, last.information, pinned)[0] * (
                 places[place] - last.point[0, index]
             )
-            start = last.point + _limited(problem, last.point, move)
+            start = with_some_blur(problem, last.point + _limited(problem, last.point, move))
             start[0, index] = places[place]
             found = maximise(problem, start, first, 1e-3, pinned=pinned, iterations=30)
-            falls[place] = optimum.value[0] - found.value[0] - found.gain[0]
+            falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
             points[place] = found.point[0]
             last = found if np.isfinite(found.value[0]) else last
     return falls, points
+
+
+def _is_plain(problem: Problem, optima: Optima, sets: Ints, moves: Floats) -> Bools:
+    """Whether each move is short, and drags along nothing that lies near a bound."""
+    coordinates, errors = problem.coordinates, coordinate_errors(problem, optima.information)
+    room = np.minimum(
+        optima.point - coordinates.lower[sets], coordinates.upper[sets] - optima.point
+    )
+    is_free = (room > 5 * errors) & ((errors < 0.02) | (coordinates.shapes == Shape.COEFFICIENT))
+    return np.asarray((is_free | (abs(moves) <= 0.2 * errors)).all(axis=1))
 
 
 def _ridge(problem: Problem, information: Floats, index: Ints) -> tuple[Floats, Floats]:
