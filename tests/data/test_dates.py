@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from perrin import InputError
-from perrin.data.dates import time_of
+from perrin.data.convert import as_tracks
 
 
 def series(stamps, separator=";"):
@@ -64,7 +64,43 @@ def test_clock_times_across_midnight(read_text, form):
     ],
 )
 def test_a_stamp_spread_over_columns(read_text, text):
-    assert read_text(text).times.tolist() == [0, 3600, 10_800]
+    assert read_text(text).times == pytest.approx([0, 1 / 24, 3 / 24])
+
+
+@pytest.mark.parametrize(
+    ("minutes", "step", "unit"), [(1, 60, "s"), (30, 1800, "s"), (60, 1 / 24, "day")]
+)
+def test_steps_of_an_hour_or_more_are_days(read_text, minutes, step, unit):
+    stamps = [datetime(2024, 1, 20) + timedelta(minutes=minutes * i) for i in (0, 1, 2, 4)]
+    # The second track's readings fall between those of the first.
+    later = [stamp + timedelta(seconds=20) for stamp in stamps]
+    rows = [f"{i // 4},{stamp},{i * i}\n" for i, stamp in enumerate(stamps + later)]
+    for tracks in (read_text("track,time,x\n" + "".join(rows)), as_tracks([1, 3, 2, 5], t=stamps)):
+        assert (tracks.step, tracks.time_unit) == (pytest.approx(step), unit)
+        assert tracks.times[:4] == pytest.approx(np.array([0, 1, 2, 4]) * step)
+
+
+@pytest.mark.parametrize(
+    ("text", "times", "unit"),
+    [
+        ("Year,Month,x\n2023,Jan,1\n2023,Feb,3\n2023,Mar,2\n", [0, 31, 59], "day"),
+        ("observation_date,x\n45292,1\n45293,3\n45295,2\n", [0, 1, 3], "day"),
+        ("Quarter,x\n2023-Q3,2\n2023-Q2,3\n2023-Q1,1\n", [0, 90, 181], "day"),
+        ("t,x\n0 days 00:00:00,1\n0 days 23:00:00,3\n1 days 00:00:01,2\n", [0, 82800, 86401], "s"),
+        ("time (mm:ss),x\n00:50,1\n01:00,3\n01:10,2\n", [50, 60, 70], "s"),
+        ("Time point (min),x\n0,1\n5,3\n10,2\n", [0, 5, 10], "min"),
+        (
+            "Price,Close,High,Low,Open\nTicker,1.HK,1.HK,1.HK,1.HK\nDate,,,,\n"
+            "2024-01-02,1,4,0,2\n2024-01-03,3,4,0,2\n2024-01-05,2,4,0,2\n",
+            [0, 1, 3],
+            "day",
+        ),
+    ],
+)
+def test_other_clocks(read_text, text, times, unit):
+    tracks = read_text(text)
+    assert (tracks.times.tolist(), tracks.time_unit) == (times, unit)
+    assert tracks.positions.tolist() == [[1, 3, 2]]
 
 
 def test_dates_of_either_order_need_the_option(read_text):
@@ -92,7 +128,6 @@ def test_trading_days_are_calendar_time_or_a_step_a_row(read_text):
     text = series(f"2024-01-{day:02}" for day in (15, 12, 11, 10, 9, 8, 5))
     tracks = read_text(text)
     assert tracks.times.tolist() == [0, 3, 4, 5, 6, 7, 10]
-    assert time_of(tracks, "2024-01-09 12:00") == 4.5
     by_row = read_text(text, clock="rows")
     assert by_row.times.tolist() == list(range(7))
     assert by_row.positions.tolist() == tracks.positions.tolist()

@@ -38,7 +38,7 @@ def test_trackers(real_data, name, points, count, mean_squared_step):
         ("series/treasury_10y.csv", 1, 14_802, 1),
         ("series/sp500.csv.gz", 1, 5031, 1),
         ("series/ngrip_dust.txt", 1, 4740, 20),
-        ("series/rhine_bonn.tab", 1, 26_305, 3600),
+        ("series/rhine_bonn.tab", 1, 26_305, 1 / 24),
     ],
 )
 def test_counts_and_steps(real_data, name, count, points, step):

@@ -108,7 +108,10 @@ def test_the_position_is_found(read_text, text, x):
         ("t,x (px),x (um)\n0,1,5\n1,3,2\n2,2,4\n", "--position 2 or 3"),
         ("t\t\tx\t\ty\n0\t\t1\t5\n1\t\t3\t2\n2\t\t2\t4\n", "line up"),
         ("0,\n1,\n2,\n", "--position"),
-        ("which,t,x\n" + "".join(f"{i // 9},{i % 9},{i * i}\n" for i in range(27)), "--track"),
+        (
+            "which,t,level\n" + "".join(f"{'abc'[i // 9]},{i % 9},{i * i}\n" for i in range(27)),
+            "--track",
+        ),
     ],
 )
 def test_doubt_is_refused_with_its_place(read_text, text, message):

@@ -82,3 +82,8 @@ def test_si_converts_real_units_and_refuses_pixels_and_frames(read_text):
 def test_a_bare_number_never_inherits_a_wrong_unit(read_text):
     tracks = read_text("t (s),x (px)\n0,1\n1,3\n2,2\n", dt=10, scale=0.11)
     assert (tracks.length_unit, tracks.time_unit) == (None, None)
+
+
+@pytest.mark.parametrize(("stated", "unit"), [("mM", "mM"), ("nM", "nM"), ("MM", "mm")])
+def test_a_concentration_is_no_length(read_text, stated, unit):
+    assert read_text(f"t,level ({stated})\n0,1\n1,3\n2,2\n").length_unit == unit

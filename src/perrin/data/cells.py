@@ -78,7 +78,10 @@ def labels(table: Table, index: int) -> pl.Series:
     if whole.null_count() > cells.null_count() and cells.str.contains(r"^\d\.\d+[eE]").any():
         exact = cells.cast(pl.Float64, strict=False)
         whole = exact.cast(pl.Int64, strict=False).set(exact % 1 != 0, None)
-    return whole if whole.null_count() == cells.null_count() else cells
+    if whole.null_count() == cells.null_count():
+        return whole
+    # An accent may be typed with its letter or after it.
+    return cells.str.normalize("NFC") if cells.str.contains(r"\p{Mn}").any() else cells
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

@@ -13,7 +13,8 @@ from perrin.data.dates import is_dated
 from perrin.data.formats import CALENDAR, LATITUDE, LONGITUDE, LOOSE_TRACKS, Format
 from perrin.data.grid import find_grid
 from perrin.data.options import Options
-from perrin.data.table import Table
+from perrin.data.table import Table, split_heading
+from perrin.data.units import has_dimension, unit_name
 from perrin.errors import InputError
 
 _NO_POSITION = re.compile(
@@ -76,11 +77,15 @@ def clocks(
     if options.time is not None:
         given = table.find(options.time)
         counts = len(given) == 1 and table.keys[given[0]] in form.frame.split()
+        counts = counts and not _states_time(table.headings[given[0]])
         return ([], given) if counts else (given, [])
     free = [index for index in range(min(len(table.columns), 100)) if index not in taken]
     dated = [index for index in free if is_dated(table, index)]
     frame = [i for i in table.named(form.frame) if i in free and i not in dated][:1]
     named = [i for i in table.named(form.time) if i in free and len(cells.text(table, i, 1))]
+    # Imaris calls both its frames and its seconds Time.
+    if frame and _states_time(table.headings[frame[0]]):
+        named, frame = named or frame, []
     # Beside a date for each row, T is a temperature; beside the date of an experiment, a time.
     if named and named[0] not in dated and all(_repeats(table, index) for index in dated):
         return named[:1], frame
@@ -95,6 +100,11 @@ def clocks(
     if frame and all(_repeats(table, index) for index in dated):
         return [], frame
     return dated or calendar, frame
+
+
+def _states_time(heading: str) -> bool:
+    unit = unit_name(split_heading(heading)[1])
+    return unit is not None and has_dimension(unit, "[time]")
 
 
 def rising(table: Table, candidates: list[int], axes: list[int], track: list[int]) -> list[int]:
@@ -133,13 +143,6 @@ def _is_scrambled_clock(values: Floats) -> bool:
         return False
     ticking = np.isclose(np.diff(values), steps[0], rtol=1e-6, atol=0).mean() > 0.8
     return bool(len(steps) == len(values) - 1 or ticking)
-
-
-def possible_tracks(table: Table, roles: Roles) -> list[int]:
-    """Unused columns that keep each value for one run of rows, as the names of tracks do."""
-    spare = [index for index in range(min(len(table.columns), 20)) if index not in roles.used]
-    heads = {index: table.columns[index].head(100_000) for index in spare}
-    return [i for i, h in heads.items() if 1 < h.n_unique() == len(h.rle()) <= len(h) / 5]
 
 
 def _named_axes(table: Table, form: Format, free: list[int]) -> list[int]:

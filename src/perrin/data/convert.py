@@ -129,7 +129,7 @@ def _from_arrays(data: Any, dt: Any, t: Any, errors: Any, aside: bool) -> Tracks
         each = t if many and (_is_many(t) or np.ndim(t) == 2) else [t] * len(tracks)
         time_unit = unit_of(each[0], "[time]")
         if _is_dated(each[0]):
-            from perrin.data.dates import elapsed, from_arrays
+            from perrin.data.dates import elapsed, from_arrays, in_days_if_slow
 
             stamps, time_unit, epoch = elapsed(from_arrays(each))
             sizes = np.fromiter(map(len, each), np.int64)
@@ -143,9 +143,10 @@ def _from_arrays(data: Any, dt: Any, t: Any, errors: Any, aside: bool) -> Tracks
         readings.stamps = stamps.ravel()
     if errors is not None:
         readings.errors = _errors(errors, many, positions.shape, lengths, tracks[0])
-    return assemble(
+    found = assemble(
         readings, step, sets_aside=aside, length_unit=length_unit, time_unit=time_unit, epoch=epoch
     )
+    return found if epoch is None else in_days_if_slow(found)
 
 
 def _is_dated(times: Any) -> bool:

@@ -1,5 +1,6 @@
 """Dates and clock times, as time elapsed."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,18 @@ from perrin.arrays import Floats
 from perrin.data import cells
 from perrin.data.formats import CALENDAR
 from perrin.data.frames import as_table
+from perrin.data.grid import gaps_within
 from perrin.data.options import Options
 from perrin.data.table import Table
 from perrin.data.tracks import Tracks
-from perrin.data.units import magnitude
+from perrin.data.units import in_units
 from perrin.errors import InputError
 
 _ORDERS = {"day-first": "%d %m #", "month-first": "%m %d #", "year-first": "# %m %d"}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _DATE = rf"\d{{1,4}}[-/.]\d\d?[-/.]\d|^\d{{4}}[-/]\d\d$|^\d{{8}}T\d|{_MONTH}[-/., ]+\d"
+_QUARTER = r"^(\d{4})[- ]?Q([1-4])$"
+_WHOLE_DAYS = r"^(\d+) days?,? "
 _CLOCK = (
     r"(?i)\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
 )
@@ -32,6 +36,7 @@ def is_dated(table: Table, index: int) -> bool:
     sample = cells.text(table, index, 50)
     dated = sample.str.contains(
         rf"^(?:[A-Za-z]{{3,9}},? )?(?:\d\d?\w{{0,2}}[-/. ]*)?(?:{_DATE})|^{_CLOCK}$"
+        rf"|{_QUARTER}|{_WHOLE_DAYS}\d"
     )
     grouped = sample.str.contains(r"^\d{1,3}(\.\d{3})+(,\d*)?$")
     return 2 * (dated & ~grouped).sum() > len(sample)
@@ -45,13 +50,15 @@ def instants(table: Table, columns: list[int], options: Options) -> pl.Series:
         parts = [pl.lit(cells.labels(table, each)) for each in columns]
         rest = map(pl.lit, [1, 0, 0, 0][len(parts) - 2 :])
         text = pl.select(pl.concat_str(*parts, *rest, separator=" ")).to_series()
-        found = text.str.to_datetime("%Y %m %d %H %M %S", strict=False)
+        found = _first_fit(text, [f"%Y {month} %d %H %M %S" for month in ("%m", "%B")])
     elif column.dtype in (pl.Datetime, pl.Date, pl.Duration) and len(columns) == 1:
         text = found = column.cast(pl.Datetime) if column.dtype == pl.Date else column
     else:
         text = cells.text(table, index)
         for other in columns[1:]:
             text = text.str.replace(r" 00:00:00(\.0+)?$", "") + " " + cells.text(table, other)
+        if re.search(r"(?i)(?<![\w:])m(m|in)?:s", table.headings[index]):
+            text = "00:" + text
         found = _parse(text, options.dates)
     if (unread := found.is_null() & text.is_not_null()).any():
         table.refuse(index, unread, "is not a date like the rest; correct it, or give --dates")
@@ -82,19 +89,14 @@ def elapsed(times: pl.Series) -> tuple[Floats, str, np.datetime64 | None]:
     return ticks.to_numpy() / (second * (86_400 if daily else 1)), "day" if daily else "s", epoch
 
 
-def time_of(tracks: Tracks, when: Any) -> float:
-    """A number, a quantity or a date, as a time on the tracks' own clock."""
-    table = as_table({"the date": [when]})
-    if not is_dated(table, 0):
-        return magnitude(when, (0, 1, 0, 0), None, tracks.time_unit)
-    if tracks.epoch is None:
-        raise InputError(f"The data have no dates to compare with {when}; give a time as a number.")
-    try:
-        instant = instants(table, [0], Options()).to_numpy()[0]
-        seconds = float((instant - tracks.epoch) / np.timedelta64(1, "s"))
-    except (InputError, TypeError):
-        raise InputError(f"'{when}' is not one clear date; write it as 2021-07-14 18:00.") from None
-    return seconds / (86_400 if tracks.time_unit == "day" else 1)
+def in_days_if_slow(tracks: Tracks) -> Tracks:
+    """Dated readings an hour or more apart are timed in days, so that rates are legible."""
+    if tracks.epoch is None or tracks.time_unit != "s":
+        return tracks
+    gaps = gaps_within(tracks.times, tracks.starts)
+    # An hourly logger may be a few seconds early.
+    slow = np.median(gaps[gaps > 0]) > 3500
+    return in_units(tracks, tracks.length_unit, "day") if slow else tracks
 
 
 def undo_clock_changes(times: pl.Series) -> Floats | None:
@@ -123,6 +125,12 @@ def _parse(text: pl.Series, order: str | None) -> pl.Series:
             raise InputError(
                 f"dates is {order!r}; give {', '.join(_ORDERS)} or a pattern such as %d%m%Y."
             ) from None
+    if text.str.contains(_QUARTER).any():
+        text = text.str.replace(_QUARTER, "$1 Q$2")
+        text = text.str.replace_many({"Q1": "01", "Q2": "04", "Q3": "07", "Q4": "10"})
+    if (days := text.str.extract(_WHOLE_DAYS).cast(pl.Int64, strict=False)).is_not_null().any():
+        hours = _times_of_day(text.str.replace(_WHOLE_DAYS, ""), wraps=False)
+        return hours + pl.select(pl.duration(days=pl.lit(days.fill_null(0)))).to_series()
     clock = text.str.extract(_CLOCK, 0).str.to_uppercase().str.replace_all(" ", "")
     day = text.str.replace(f"T?(?:{_CLOCK})", " ").str.replace_all(_FILLER, " ")
     day = day.str.replace(r"(\d)(?:st|nd|rd|th)", "$1").str.replace("(?i)sept\\b", "Sep")
@@ -130,7 +138,7 @@ def _parse(text: pl.Series, order: str | None) -> pl.Series:
     dashed = day.str.contains(r"^\d\d-\d\d-\d\d\b").all()
     day = day.str.replace_all(r"[-/.,\s]+", " ").str.strip_chars()
     if (day == "").all():
-        return _times_of_day(clock)
+        return _times_of_day(clock, wraps=True)
     dates = _days(day, order or ("day-first" if dotted else None), dashed)
     clock = clock.str.replace(",", ".").str.replace("UTC|GMT", "Z")
     # A daily series that carries its exchange's offset is still a day apart.
@@ -172,14 +180,15 @@ def _days(day: pl.Series, order: str | None, dashed: bool) -> pl.Series:
     return best.dt.offset_by("-100y").zip_with(best.dt.year() >= 2050, best) if short else best
 
 
-def _times_of_day(clock: pl.Series) -> pl.Series:
+def _times_of_day(clock: pl.Series, *, wraps: bool) -> pl.Series:
     clock = clock.str.replace(",", ".").str.replace(r"^(\d+:\d\d\.)", "00:$1")
     times = _first_fit("1970-01-01 " + clock, [f"%F {form}" for form in _CLOCKS])
     since = times.to_physical().to_numpy().astype(float)
     day = 86_400 * (10**9 if times.dtype.time_unit == "ns" else 10**6)  # type: ignore[attr-defined]
     known = ~np.isnan(since)
-    # The clock starts again at midnight.
-    since[known] = np.unwrap(since[known], period=day)
+    if wraps:
+        # The clock starts again at midnight.
+        since[known] = np.unwrap(since[known], period=day)
     return pl.Series(since).cast(pl.Int64, strict=False).cast(pl.Duration(times.dtype.time_unit))  # type: ignore[attr-defined]
 
 

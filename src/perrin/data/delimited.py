@@ -10,16 +10,16 @@ import polars as pl
 
 from perrin.arrays import Ints
 from perrin.data.cells import decimal_mark
-from perrin.data.header import Row, find_header, is_footer, typical
+from perrin.data.comments import find_comments
+from perrin.data.header import Row, find_header, typical
 from perrin.data.options import Options
+from perrin.data.summary_rows import find_summaries
 from perrin.data.table import Table, check_width
 from perrin.data.tracks import counted
 from perrin.data.units import unit_name
 from perrin.errors import InputError
 
 _SEPARATORS = "\t;|, "
-# '#N/A' and '#DIV/0!' are cells, not comments.
-_SPREADSHEET_ERROR = r"^#(?:N/?A|NV|[A-Z/0]+[!?])(?:$|[\s,;|])"
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NaN|NA")
 _HEAD_ROWS = 400
 
@@ -28,7 +28,7 @@ def parse(text: str, options: Options, separator: str | None = None) -> tuple[Ta
     """The table in the text, and its separator."""
     lines = pl.Series([text]).str.replace_all("\r+\n|\r", "\n").str.split("\n").explode()
     lines = lines.str.strip_chars(" \xa0\ufeff\x1a")
-    comment = lines.str.contains("^[#%!@]|^//|^```") & ~lines.str.contains(_SPREADSHEET_ERROR)
+    comment = find_comments(lines, lambda sample: separator or _separator(sample, options.decimal))
     content = np.flatnonzero((~comment & (lines != "")).to_numpy())
     if not len(content):
         raise InputError("It is empty; give a table of positions.")
@@ -47,12 +47,11 @@ def parse(text: str, options: Options, separator: str | None = None) -> tuple[Ta
         raise InputError("There are no rows under its headings; give a table of positions.")
     if len(inner := comments[(comments > content[0]) & (comments < content[-1])] + 1):
         notes.append(f"Skipped {counted(len(inner), 'comment')} in the data, from line {inner[0]}.")
-    for _ in range(min(len(content) - 1, 10_000)):
-        if not is_footer(last := split(lines[int(content[-1])]), body[(len(body) - 1) // 2]):
-            break
-        if any(last):
-            notes.append(f"Left out line {content[-1] + 1}, which holds totals or text.")
-        content = content[:-1]
+    summaries = find_summaries(lines.gather(content), split, body[(len(body) - 1) // 2])
+    if left_out := [str(at + 1) for at in content[summaries] if any(split(lines[int(at)]))]:
+        listed = ", ".join(left_out[:10]) + ", ..." * (len(left_out) > 10)
+        notes.append(f"Left out totals or text in line{'s' * (len(left_out) > 1)} {listed}.")
+    content = content[~summaries]
     columns, numbers = _cells(lines.gather(content), content + 1, separator, header.headings)
     headings = [*header.headings, *[""] * len(columns)][: len(columns)]
     nameless = any(c.null_count() == 0 for h, c in zip(headings, columns, strict=True) if not h)

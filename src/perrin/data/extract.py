@@ -8,13 +8,21 @@ import polars as pl
 from perrin.data import cells, coordinates
 from perrin.data.assemble import AXES, Readings, assemble
 from perrin.data.branches import split_branches
-from perrin.data.columns import Roles, choose, possible_tracks
+from perrin.data.columns import Roles, choose
+from perrin.data.dates import in_days_if_slow
 from perrin.data.formats import GENERIC, Format, recognise
 from perrin.data.options import Options
 from perrin.data.table import Table
 from perrin.data.timing import read_clock
 from perrin.data.tracks import Tracks, counted
 from perrin.data.units import factor, has_dimension, known_unit, quantity, time_step
+from perrin.data.unnamed_tracks import (
+    check_unmixed,
+    find_track,
+    label_columns,
+    with_blocks,
+    with_recordings,
+)
 from perrin.data.wide import lengthen
 from perrin.errors import InputError
 
@@ -25,11 +33,13 @@ def extract(table: Table, options: Options) -> Tracks:
     table, options = lengthen(replace(table, missing=options.missing_marks), options)
     form = recognise(table)
     roles = choose(table, form, options)
-    unused = _unused(table, roles)
-    suspects = [] if roles.track or options.track else possible_tracks(table, roles)
-    table, names = _tracked(replace(table.whole(roles.used), missing=table.missing), roles)
-    if suspects:
-        table.notes.append(f"If {table.listing(suspects)} tells tracks apart, give it as --track.")
+    spare = _unused(table, roles)
+    labels = label_columns(table, roles) if options.track is None else []
+    table = replace(table.whole(roles.used + labels), missing=table.missing)
+    if options.track is None:
+        table = _settle_tracks(table, roles, labels, options)
+    unused = [table.label(index) for index in spare if index not in roles.track]
+    table, names = _tracked(table, roles)
     clock = read_clock(table, roles, options)
     readings, unit = _readings(table, roles, form)
     readings.stamps = clock.stamps
@@ -66,16 +76,26 @@ def extract(table: Table, options: Options) -> Tracks:
     # A bare dt that agrees with the times keeps their unit; any other is in a unit of its own.
     if step is None or not (clock.unit == "frame" or step_unit or readings.retimed):
         tracks = replace(tracks, time_unit=clock.unit, epoch=clock.epoch)
-    if options.track is None and 3 * readings.repeats > max(tracks.n_points, 12):
-        raise InputError(
-            f"{readings.repeats:,} of {tracks.n_points:,} readings repeat a time in their track, "
-            "as when tracks are mixed; name the columns that tell them apart with --track, or "
-            "give --track none if they are repeated readings of one."
-        )
+        tracks = in_days_if_slow(tracks) if step is None else tracks
+    if options.track is None:
+        check_unmixed(tracks, readings.repeats)
     if options.period is not None:
         return coordinates.unwrap(tracks, options.period, scale)
     angular = unit in (None, "deg", "rad")
     return coordinates.name_wraps(tracks, scale, table.row_word) if angular else tracks
+
+
+def _settle_tracks(table: Table, roles: Roles, labels: list[int], options: Options) -> Table:
+    """Complete `roles.track` from what the whole table shows."""
+    if roles.track:
+        roles.track = with_recordings(table, roles.track, labels)
+        return table
+    if blocked := with_blocks(table):
+        table, labels = blocked, [*labels, len(table.columns)]
+    if labels := [index for index in labels if table.columns[index].n_unique() > 1]:
+        stamps = read_clock(replace(table, notes=[]), replace(roles), options).stamps
+        roles.track = find_track(table, roles, labels, stamps)
+    return table
 
 
 def _tracked(table: Table, roles: Roles) -> tuple[Table, dict[str, pl.Series]]:
@@ -85,6 +105,9 @@ def _tracked(table: Table, roles: Roles) -> tuple[Table, dict[str, pl.Series]]:
         table = table.where(np.any([each.is_not_null().to_numpy() for each in used], axis=0))
     for index in roles.track:
         names = table.columns[index] = cells.labels(table, index)
+        # People write a name once, beside the first of its rows.
+        if names.has_nulls() and names[0] is not None and names.drop_nulls().is_unique().all():
+            names = table.columns[index] = names.forward_fill()
         # Several trackers number as -1 the spots that they could not link.
         if names.dtype.is_integer() and names.min() == -1:
             names = names.replace(-1, None)
@@ -157,9 +180,9 @@ def _check_untimed(readings: Readings) -> None:
         readings.keep(np.arange(len(readings.rows)) < len(readings.rows) - 1)
     if len(readings.names) == 1 and readings.rows[-1] - readings.rows[0] >= len(readings.rows):
         line = readings.rows[np.argmax(np.diff(readings.rows) > 1)] + 1
-        readings.notes.append(f"Line {line} is blank and counts as no step; NaN marks a gap.")
+        readings.notes.append(f"Line {line} holds no reading and is no step; NaN marks a gap.")
 
 
-def _unused(table: Table, roles: Roles) -> list[str]:
+def _unused(table: Table, roles: Roles) -> list[int]:
     spare = sorted(set(range(len(table.columns))) - set(roles.used))
-    return [table.label(i) for i in spare if table.headings[i] or len(cells.text(table, i, 1))]
+    return [i for i in spare if table.headings[i] or len(cells.text(table, i, 1))]

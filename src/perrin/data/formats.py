@@ -63,10 +63,15 @@ FORMATS = (
 # These name a track only if their values repeat; otherwise they number the rows.
 LOOSE_TRACKS = (
     "cell cellid bead beadid molecule moleculeid individual animal animalid subject object "
-    "objectid trial run ticker symbol id"
+    "objectid trial run ticker symbol fish worm fly bird mouse bacterium walker drifter buoy id"
+)
+# Trackers number the tracks afresh in each of these.
+RECORDINGS = (
+    "movie movieid video videoid file filename fov field well dish experiment replicate recording"
 )
 LONGITUDE = "longitude lon long lng locationlong decimallongitude gpslongitude"
 LATITUDE = "latitude lat locationlat decimallatitude gpslatitude"
+TRACK_NAMES = f"{GENERIC.track} {LOOSE_TRACKS}".split()
 CLOCK_NAMES = f"{GENERIC.time} {GENERIC.frame}".split()
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 USUAL_NAMES = {

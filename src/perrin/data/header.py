@@ -1,4 +1,4 @@
-"""Where the data begin and end among rows of text, and what their columns are called."""
+"""Where the data begin among rows of text, and what their columns are called."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from perrin.data.cells import MISSING
-from perrin.data.formats import USUAL_NAMES
+from perrin.data.formats import TRACK_NAMES, USUAL_NAMES
 from perrin.data.table import split_heading
 from perrin.data.units import unit_name
 from perrin.errors import InputError
@@ -17,13 +17,13 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fr
 _VALUE = re.compile(
     rf"(?:{_MONTH}[-., ]+){{0,2}}[-+\N{{MINUS SIGN}}($€£¥ ]*(?:[.,]?\d|inf(inity)?$)", re.I
 )
+# '#N/A' and '#DIV/0!' are cells, not comments or names.
+SPREADSHEET_ERROR = r"(?:#(?:N/?A|NV|[A-Z/0]+[!?])|Err:\d+)"
+_NO_UNIT = re.compile(r"[-\N{EN DASH}\N{EM DASH}=_ ]*|a\.? ?u\.?|units?|unitless", re.I)
 _WORD = re.compile(r"[^\W\d]{2}")
 _LEGEND = re.compile(r"(?:col(?:umn)?\.? ?)?(\d{1,3}) ?[:.=)-] +(.+)", re.I)
-_TOTAL = re.compile(
-    r"(grand |sub)?(totals?|sum(me)?|gesamt|mean|average|avg|median|sd|std(ev)?|count"
-    r"|min|max)\W*",
-    re.I,
-)
+_FAILED = re.compile(rf"{SPREADSHEET_ERROR}|ERR|(?i:over(flow|load)|invalid|failed|lost)")
+_LABEL_NAMES = {*TRACK_NAMES, "name", "label", "sample", "site", "station", "group"}
 
 
 class Header(NamedTuple):
@@ -62,8 +62,12 @@ def find_header(
     # Between spaces, more words than columns are a sentence or names that cannot be told apart.
     named = [i for i in range(first) if _could_name(rows[i], width, valued)]
     named = [i for i in named if not spaced or len(rows[i]) <= width]
+    faulty = _faulty_rows(rows, first, valued, width, named)
+    named = [i for i in named if i not in faulty]
     if not named:
-        while first and len(rows[first - 1]) == width and _is_spoiled(rows[first - 1]):
+        while first - 1 in faulty or (
+            first and len(rows[first - 1]) == width and _is_spoiled(rows[first - 1])
+        ):
             first -= 1
         return Header(_commented(comments, split, width), first, first)
     top = max(named, key=lambda i: (_usual(rows[i]), -_blemishes(rows[i]), i))
@@ -71,7 +75,7 @@ def find_header(
     # R leaves out the heading of its row names, and a space makes two cells of a stamp.
     if len(headings) == width - 1 and all(row[-1] for row in body):
         headings = [""] * bool(re.fullmatch(r"1|\d+([-/.])\d+\1\d+", rows[first][0])) + headings
-    while size < first and _continues_header(rows[size], width):
+    while size < first and size not in faulty and _continues_header(rows[size], width):
         if _states_units(rows[size]):
             headings = _with_units(headings, rows[size])
         size += 1
@@ -91,10 +95,39 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.match(cell))
 
 
-def is_footer(row: Row, above: Row) -> bool:
-    """Whether a row at the end holds totals or prose, unlike a row of data `above` it."""
-    totals = any(_TOTAL.fullmatch(cell) and cell not in above for cell in row[:50])
-    return totals or not any(is_value(cell) or (cell and cell.lower() in MISSING) for cell in row)
+def _faulty_rows(
+    rows: list[Row], first: int, valued: list[int], width: int, named: list[int]
+) -> set[int]:
+    """Rows of data above `first`, which their labels and a bad cell make look like headings."""
+    labels = [i for i in range(min(width, 50)) if i not in valued]
+    below = [row for row in rows[first:] if len(row) == width and any(map(is_value, row))]
+    labels = [i for i in labels if any(row[i] for row in below)]
+
+    def pattern(row: Row) -> Row:
+        return [re.sub(r"\d+", "0", row[i]) for i in labels]
+
+    patterns, faulty = [pattern(row) for row in below], set()
+    for at, row in enumerate(rows[:first]):
+        if len(row) != width or _usual(row) > 1:
+            continue
+        own = [row[i] for i in valued if i < width]
+        if any(map(_FAILED.fullmatch, own)) and not _usual(row):
+            faulty.add(at)
+        if not labels or not row[labels[0]] or _states_units(own):
+            continue
+        numbers = sum(is_value(cell) and not _WORD.search(cell) for cell in own)
+        # A heading can hold a number or be one word too, but not right under other headings.
+        headed = at - 1 in faulty or (at - 1 in named and all(rows[at - 1][1:]))
+        likely = numbers or all(re.search(r"(?:^|[ ~<>=])\d", cell) for cell in own)
+        likely = likely or (len(own) == 1 and _names_labels(rows[at - 1]))
+        likely = (likely and headed) or 2 * numbers >= len(own) > 1
+        if pattern(row) in patterns or (likely and not _usual(row) and not _names_labels(row)):
+            faulty.add(at)
+    return faulty
+
+
+def _names_labels(row: Row) -> bool:
+    return bool(row) and split_heading(row[0])[0] in _LABEL_NAMES
 
 
 def _is_spoiled(row: Row) -> bool:
@@ -124,13 +157,16 @@ def _usual(row: Row) -> int:
 
 def _blemishes(row: Row) -> int:
     numbered = len(row) == 1 and bool(re.search(r"\s\W?\d", row[0]))
-    return row.count("") + len(row) - len(set(row)) + numbered + len(row) * _states_units(row)
+    units = _states_units(row) or all(map(_NO_UNIT.fullmatch, row))
+    return row.count("") + len(row) - len(set(row)) + numbered + len(row) * units
 
 
 def _continues_header(row: Row, width: int) -> bool:
-    if _states_units(row) or re.fullmatch(r"[-=_ ]{3,}|", "".join(row)):
+    if _states_units(row) or all(map(_NO_UNIT.fullmatch, row)):
         return True
-    return width > 1 and not any(map(is_value, row)) and not _is_spoiled(row)
+    # Yahoo's tickers may begin with a digit.
+    wordy = row[0] == "Ticker" or not (any(map(is_value, row)) or _is_spoiled(row))
+    return width > 1 and wordy
 
 
 def _states_units(row: Row) -> bool:

@@ -115,10 +115,6 @@ def _naming(source: Any) -> Iterator[None]:
         yield
     except InputError as error:
         name = (
-            ""
-            if not isinstance(source, str)
-            else "Standard input: "
-            if source == "-"
-            else f"{source}: "
+            f"{'Standard input' if source == '-' else source}: " if isinstance(source, str) else ""
         )
         raise InputError(" ".join(f"{name}{error}".splitlines())) from error.__cause__

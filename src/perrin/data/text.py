@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 from bs4.dammit import UnicodeDammit
 
+from perrin.data.comments import COMMENT_MARK
 from perrin.data.delimited import parse
 from perrin.data.options import Options
+from perrin.data.summary_rows import SUMMARY_MARK
 from perrin.data.table import Table
 from perrin.errors import InputError
 
@@ -73,6 +75,10 @@ def _read_clean(
         raise_if_empty=False,
     )
 
+    doubtful = pl.col("surplus").is_not_null()
+    if schema["0"] == pl.String:
+        doubtful |= pl.col("0").str.contains(f"{COMMENT_MARK}|{SUMMARY_MARK}")
+
     def block(start: int) -> pl.DataFrame:
         # In blocks, since polars would hold the whole file in memory.
         first, last = (
@@ -83,14 +89,14 @@ def _read_clean(
             if start
             else scan(data[:last], skip_lines=int(head.lines[0]) - 1)
         )
-        return rows.select(*map(str, set(used)), "surplus").collect()
+        return rows.select(*map(str, set(used)), doubtful).collect()
 
     try:
         with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as pool:
             frame = pl.concat(pool.map(block, range(0, len(data), _BLOCK_BYTES)))
     except pl.exceptions.PolarsError:
         return None
-    if frame.drop_in_place("surplus").null_count() < len(frame):
+    if frame.drop_in_place("surplus").any():
         return None
     blank = pl.all_horizontal(pl.all().is_null())
     frame = frame.head(len(frame) - frame.tail(10).select(blank.reverse().cum_min().sum()).item())

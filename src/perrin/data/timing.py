@@ -66,7 +66,7 @@ def _stated(table: Table, roles: Roles, options: Options) -> Clock:
     if key == "age" and (past or (unit in (None, "year") and (stamps > 150).any())):
         table.notes.append("Age runs into the past, so time is minus the age.")
         stamps = -stamps
-    if key in ("date", "datetime") and not unit and ((stamps > 1e4) & (stamps < 8e4)).all():
+    if ("date" in key or key == "datum") and not unit and ((stamps > 1e4) & (stamps < 8e4)).all():
         table.notes.append("The dates are a spreadsheet's serial numbers, which count days.")
         first = np.datetime64("1899-12-30") + np.timedelta64(round(stamps.min() * 86_400), "s")
         return Clock(stamps - stamps.min(), "day", first)

@@ -78,7 +78,9 @@ class Tracks:
 
     def select(self, tracks: ArrayLike | slice) -> "Tracks":
         """The tracks at these indices (or this mask or slice), in that order."""
-        chosen = np.atleast_1d(tracks if not isinstance(tracks, slice) else self._span(tracks))
+        chosen = np.atleast_1d(
+            np.arange(*tracks.indices(self.n_tracks)) if isinstance(tracks, slice) else tracks
+        )
         if chosen.dtype == bool:
             chosen = np.flatnonzero(chosen)
         if not chosen.size:
@@ -98,9 +100,6 @@ class Tracks:
             labels={name: values[chosen] for name, values in self.labels.items()},
             source={key: value for key, value in self.source.items() if key != "set_aside"},
         )
-
-    def _span(self, tracks: slice) -> Ints:
-        return np.arange(*tracks.indices(self.n_tracks))
 
     def __str__(self) -> str:
         axes = ", ".join(f"log {axis}" if self.logged else axis for axis in self.axes)

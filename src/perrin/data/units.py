@@ -42,6 +42,7 @@ _OTHERS = {
     "rad": "radian radians",
     "deg": "° degree degrees",
     "%": "percent",
+    "pN": "piconewton piconewtons",
     "V": "volt volts",
     "mV": "millivolt millivolts",
 }
@@ -50,6 +51,7 @@ _SPELLINGS = {
     for unit, spellings in (_LENGTHS | _TIMES | _OTHERS).items()
     for spelling in (unit, *spellings.split())
 }
+_CAPITALS = re.compile("A|[mnuµμ]M")
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?(?:\s*/\s*(\d+\.?\d*))?(.*)")
 # pint evaluates powers, so a tower of them would never finish.
 _UNIT = re.compile(
@@ -169,6 +171,8 @@ def factor(unit: str | None, target: str | None) -> float:
     """How many of `target` make one `unit`."""
     if unit == target:
         return 1.0
+    if (unit, target) == ("s", "day"):
+        return 1 / 86_400
     if unit and target and (one := 1.0 * _parsed(unit)).is_compatible_with(_parsed(target)):
         return float(one.m_as(_parsed(target)))
     raise InputError(
@@ -208,7 +212,10 @@ def unit_name(text: str | None) -> str | None:
     """The one spelling of a common unit; None for any other text."""
     text = (text or "").strip()
     # Headers come in any letter case, and nobody tracks in megametres or megaseconds.
-    return _SPELLINGS.get(text) or (_SPELLINGS.get(text.lower()) if text != "A" else None)
+    # Amperes and concentrations, though, differ from years and lengths by their capital alone.
+    return _SPELLINGS.get(text) or (
+        None if _CAPITALS.fullmatch(text) else _SPELLINGS.get(text.lower())
+    )
 
 
 def known_unit(text: str | None) -> str | None:
@@ -237,12 +244,10 @@ def _raised(unit: str, power: float) -> str:
 
 
 def _split(value: Any) -> tuple[float, str]:
-    if isinstance(value, timedelta | np.timedelta64):
-        return float(
-            value / np.timedelta64(1, "s")
-            if isinstance(value, np.timedelta64)
-            else value.total_seconds()
-        ), "s"
+    if isinstance(value, timedelta):
+        return value.total_seconds(), "s"
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s")), "s"
     try:
         if hasattr(value, "magnitude"):
             return float(value.magnitude), f"{value.units:C}".replace("dimensionless", "")
