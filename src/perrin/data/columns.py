@@ -45,7 +45,7 @@ def choose(table: Table, form: Format, options: Options) -> Roles:
     time, frame = clocks(table, form, options, taken=position + track + errors + by)
     taken = {*position, *track, *errors, *by, *time, *frame}
     if options.track is None:
-        loose = [i for key in LOOSE_TRACKS.split() for i in table.named(key) if _repeats(table, i)]
+        loose = [i for key in LOOSE_TRACKS.split() for i in table.named(key) if table.repeats(i)]
         found = _only(table, table.named(form.track), "track") or loose
         track = [index for index in found if index not in taken][:1]
     free = [index for index in range(len(table.columns)) if index not in {*taken, *track}]
@@ -87,7 +87,7 @@ def clocks(
     if frame and _states_time(table.headings[frame[0]]):
         named, frame = named or frame, []
     # Beside a date for each row, T is a temperature; beside the date of an experiment, a time.
-    if named and named[0] not in dated and all(_repeats(table, index) for index in dated):
+    if named and named[0] not in dated and all(map(table.repeats, dated)):
         return named[:1], frame
     hours = [index for index in dated if cells.text(table, index, 50).str.contains(r"^\d+:").any()]
     days = [index for index in dated if index not in hours]
@@ -97,7 +97,7 @@ def clocks(
     calendar = [found[0] for found in takewhile(bool, map(table.named, CALENDAR))]
     dated = [index for index in named if index in dated][:1] or _only(table, dated, "time")
     # The date of an experiment is no clock, where frames are counted.
-    if frame and all(_repeats(table, index) for index in dated):
+    if frame and all(map(table.repeats, dated)):
         return [], frame
     return dated or calendar, frame
 
@@ -209,8 +209,3 @@ def _is_measured(table: Table, index: int) -> bool:
     nameless = index == 0 and table.keys[0] in ("", "unnamed0") and any(table.keys[1:])
     count = nameless and table.kind != "array" and cells.labels(table, 0).dtype.is_integer()
     return cells.is_numeric(table, index) and not count
-
-
-def _repeats(table: Table, index: int) -> bool:
-    names = table.columns[index].head(100_000)
-    return 2 * names.n_unique() <= len(names)

@@ -55,6 +55,11 @@ class Table:
         key = next((key for key in keys.split() if key in self.keys), None)
         return [index for index, own in enumerate(self.keys) if own == key]
 
+    def repeats(self, index: int) -> bool:
+        """Whether a column's values come again and again, as names do."""
+        names = self.columns[index].head(100_000)
+        return 2 * names.n_unique() <= len(names)
+
     def label(self, index: int) -> str:
         return self.headings[index] or f"column {index + 1}"
 

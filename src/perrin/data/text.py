@@ -77,7 +77,8 @@ def _read_clean(
 
     doubtful = pl.col("surplus").is_not_null()
     if schema["0"] == pl.String:
-        doubtful |= pl.col("0").str.contains(f"{COMMENT_MARK}|{SUMMARY_MARK}")
+        names = pl.col("0").rle().struct.field("value")
+        doubtful |= names.str.contains(f"{COMMENT_MARK}|{SUMMARY_MARK}").any()
 
     def block(start: int) -> pl.DataFrame:
         # In blocks, since polars would hold the whole file in memory.

@@ -16,6 +16,8 @@ from perrin.data.table import Table
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 
+# The share of steps at which the label changes, where tracks are recorded side by side.
+_SIDE_BY_SIDE = 0.25
 _BLOCKS = "the blocks of lines"
 _IDENTIFIER = re.compile(r"track|traj|particle|(?:\b|_)(?:id|tag|name)\b|(?-i:[a-z]I[Dd]\b)", re.I)
 
@@ -29,7 +31,7 @@ def label_columns(table: Table, roles: Roles) -> list[int]:
         index
         for index in spare
         if table.keys[index] not in (*CALENDAR, *CLOCK_NAMES)
-        and _repeats(table.columns[index].head(100_000))
+        and table.repeats(index)
         and not is_dated(table, index)
         and (cells.labels(table, index).dtype.is_integer() or not cells.is_numeric(table, index))
     ]
@@ -56,6 +58,16 @@ def with_recordings(table: Table, track: list[int], labels: list[int]) -> list[i
 def find_track(table: Table, roles: Roles, labels: list[int], stamps: Floats | None) -> list[int]:
     """The finest label at whose changes the positions leap, as they do from track to track."""
     named = {index: cells.labels(table, index) for index in labels}
+    if stamps is None or (stamps[1:] > stamps[:-1]).all():
+        # In order of time, states show without the sorting below.
+        runs = {index: each.rle().struct["value"].drop_nulls() for index, each in named.items()}
+        named = {
+            index: each
+            for index, each in named.items()
+            if runs[index].is_unique().all() or len(runs[index]) > _SIDE_BY_SIDE * len(each)
+        }
+    if not named:
+        return []
     positions = np.array([cells.floats(table, index)[0] for index in roles.position])
     first_axis = table.keys[roles.position[0]]
     times = np.arange(len(table.lines), dtype=float) if stamps is None else stamps
@@ -63,7 +75,7 @@ def find_track(table: Table, roles: Roles, labels: list[int], stamps: Floats | N
         codes = named[index].rank("dense").fill_null(0).to_numpy()
         known = np.flatnonzero(np.isfinite(positions).all(axis=0) & (codes > 0))
         order = known[np.lexsort((codes[known], times[known]))]
-        if not _repeats(named[index]) or not (changes := np.diff(codes[order]) != 0).any():
+        if not table.repeats(index) or not (changes := np.diff(codes[order]) != 0).any():
             continue
         heading, count = table.label(index), len(np.unique(codes[order]))
         leaps = _leaps(positions[:, order], codes[order])
@@ -73,7 +85,7 @@ def find_track(table: Table, roles: Roles, labels: list[int], stamps: Floats | N
                     table.notes.append(f"If {heading} tells tracks apart, give it as --track.")
                 continue
         # A label that comes back now and then is a state of one track.
-        elif not leaps or (changes.mean() < 0.25 and len(named[index].rle()) > count):
+        elif not leaps or (changes.mean() < _SIDE_BY_SIDE and len(named[index].rle()) > count):
             continue
         # Side by side, the labels may as well be those of different quantities.
         elif not (_IDENTIFIER.search(heading) or heading == _BLOCKS or first_axis == "x"):
@@ -103,10 +115,6 @@ def check_unmixed(tracks: Tracks, repeats: int) -> None:
             "as when tracks are mixed; name the columns that tell them apart with --track, or "
             "give --track none if they are repeated readings of one."
         )
-
-
-def _repeats(names: pl.Series) -> bool:
-    return 3 * names.n_unique() <= len(names)
 
 
 def _leaps(positions: Floats, codes: Ints) -> bool:

@@ -20,6 +20,7 @@ from perrin.errors import InputError
 Groups = dict[str, dict[str, int]]
 
 _TRACK_WORDS = r"(?:track|traj|trajectory|cell|particle|bead|run|trial|series|path|walker)\d+"
+_ROW_NAMES = ("", "id", *GENERIC.track.split())
 _DOUBTFUL = 0.6
 
 
@@ -35,7 +36,7 @@ def lengthen(table: Table, options: Options) -> tuple[Table, Options]:
     # Labels come first. Further along, a column that is not numbers is a fault to be named.
     free = [index for index in range(len(table.columns)) if index not in clock]
     free = [index for index in free if index > 20 or cells.is_numeric(table, index)]
-    if any(table.keys) and free[:1] == [0] and table.keys[0] in ("", "id", *GENERIC.track.split()):
+    if any(table.keys) and free[:1] == [0] and table.keys[0] in _ROW_NAMES:
         free = free[1:]
     free = table.find(options.position) or free
     if not free:
@@ -57,7 +58,7 @@ def _looks_wide(table: Table) -> bool:
     keys = [key for key in table.keys if key not in CLOCK_NAMES]
     if all(key.isdecimal() or not key for key in keys[1:]):
         return len(keys) > 3
-    keys = keys[keys[0] in ("", "id", *GENERIC.track.split()) :]
+    keys = keys[keys[0] in _ROW_NAMES :]
     stems = {re.sub(r"\d+", "#", key) for key in keys}
     if all(re.fullmatch(_TRACK_WORDS, key) for key in keys):
         return len(keys) > 1
