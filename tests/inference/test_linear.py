@@ -213,3 +213,40 @@ def test_bad_input_gets_one_line(data, options, message):
     with pytest.raises(perrin.InputError, match=message) as refusal:
         perrin.fit(data, "trap", **{"dt": 1, **options})
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("params", "design"),
+    [
+        ({"gamma": 0.05, "omega": 2.9, "sigma": 1, "error": 0.3}, {"n": 5000, "dt": 1}),
+        ({"gamma": 0.002, "omega": 1, "sigma": 0.01, "error": 1}, {"n": 50_000, "dt": 0.5}),
+    ],
+    ids=["two readings a period", "faint"],
+)
+def test_a_sharp_resonance_is_found(params, design):
+    assert agrees(
+        perrin.fit(perrin.simulate("oscillator", params, **design, rng=0), "oscillator"), params
+    )
+
+
+def test_tracks_that_share_a_centre_are_no_misfit():
+    fit = perrin.fit(list(trapped(40, 0, 0.2, 400).T), dt=1)
+    assert (fit.model.name, fit.warnings) == ("trap", ())
+
+
+def test_axes_that_are_read_in_turns():
+    x = trapped(6000, 0, 0.1, 2)
+    x[::2, 0] = x[1::2, 1] = np.nan
+    assert agrees(perrin.fit(x, "trap", dt=1), {"rate": 0.1, "D": 0.5})
+
+
+def test_data_with_no_noise_at_all():
+    fit = perrin.fit(3 * np.arange(100.0), dt=1)
+    assert (fit.model.name, fit.params["velocity"]) == ("drift", pytest.approx(3))
+
+
+def test_a_jump_and_a_jump_back_are_no_stray_reading():
+    x = euler.track(0.0, 1.0, order=1, n=5000, dt=1, seed=1, fine=1, kicks=euler.poisson(0.1, 10))
+    x[2000] += 1000
+    (warning,) = (text for text in perrin.fit(x, "diffusion", dt=1).warnings if "Left out" in text)
+    assert "(row 2000)" in warning

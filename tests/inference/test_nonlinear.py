@@ -186,3 +186,27 @@ class TestParabolicScheme:
         x = euler.track(lambda x, v, t: -x, 1.0, order=1, n=20_000, dt=1.0, seed=0)
         fit = perrin.fit(x, "trap", dt=1, scheme="parabolic", fixed={"error": 0})
         assert fit.params["rate"] == pytest.approx(1 - np.polyfit(x[:-1], x[1:], 1)[0], rel=1e-4)
+
+
+def test_a_pause_of_any_length():
+    x, t = GAUSSIAN["overdamped double well"].draw(4000, 0)
+    fit = perrin.fit(x, "double_well", t=t + 1e7 * (t > 100))
+    assert sigmas_off(fit, GAUSSIAN["overdamped double well"].truth) < 3
+
+
+def test_two_waves():
+    def force(x, v, t):
+        return -x + np.cos(2 * t) + 0.6 * np.sin(5.3 * t)
+
+    x = euler.track(force, 0.5, order=1, n=10_000, dt=0.05, seed=0)
+    fit = perrin.fit(x, "dx = (-k*x + A*cos(p*t) + B*sin(q*t))*dt + s*dB", dt=0.05)
+    assert [fit.params[name] for name in "pq"] == pytest.approx([2, 5.3], abs=2e-3)
+
+
+def test_blur_at_coarse_steps_is_found_by_simulation():
+    x, t = DOUBLE_WELL.draw(30_000, 0, dt=1.0, blur=1.0)
+    fit = perrin.fit(x, DOUBLE_WELL.model, t=t)
+    assert fit.params["exposure"] == pytest.approx(1)
+    assert [fit.params[name] for name in DOUBLE_WELL.truth] == pytest.approx(
+        [0.5, 1, 1, 0.7], rel=0.06
+    )

@@ -51,10 +51,12 @@ def stiffness(
 ) -> tuple[float, float, float]:
     """(rate h)^2 and (rate h)^3 for the fastest things that happen in what is left, and h."""
     step = span * left
-    slope, change, drive = (
+    slope, spread_part, change, drive = (
         abs(system.compute(formula, values, *belief, time))
-        for formula in (system.formulas.jacobian, system.jacobian_change, system.drive_frequencies)
+        for formula in (system.formulas.jacobian, *system.pacing, system.drive_frequencies)
     )
+    # The covariance acts on its own growth, and in a long gap that is the fastest thing left.
+    slope = slope + 2 * spread_part
     squared = (np.trace(slope @ slope) + np.trace(change) + np.sum(drive * drive)) * step * step
     cubed = np.trace(slope @ change) * step * step * step
     return narrow(largest(squared)), narrow(largest(cubed)), narrow(largest(step))

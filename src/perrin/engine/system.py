@@ -110,13 +110,20 @@ class System(Static):
         return Formulas(list(map(gaussian.mean, drift)), jacobian, variance)
 
     @cached_property
-    def jacobian_change(self) -> list[list[Expr]]:
-        """How fast the Jacobian changes along the motion."""
-        speeds = [*zip(self.model.states, self.model.drift, strict=True), (TIME, 1)]
-        return [
-            [sum(derivative(entry, symbol) * speed for symbol, speed in speeds) for entry in row]
-            for row in self._slopes
-        ]
+    def pacing(self) -> tuple[list[list[Expr]], list[list[Expr]]]:
+        """For the sub-step: the spread's part in the Jacobian, and the Jacobian's change."""
+        moving = list(zip(self.model.states, self.model.drift, self.model.noise, strict=True))
+
+        def change(slope: Expr) -> Expr:
+            return derivative(slope, TIME) + sum(
+                derivative(slope, state) * drift
+                + derivative(derivative(slope, state), state) * noise**2 / 2
+                for state, drift, noise in moving
+            )
+
+        rows = zip(self.formulas.jacobian, self._slopes, strict=True)
+        spread_part = [[mean - plain for mean, plain in zip(*row, strict=True)] for row in rows]
+        return spread_part, [list(map(change, row)) for row in self._slopes]
 
     @cached_property
     def drive_frequencies(self) -> list[Expr]:

@@ -115,7 +115,7 @@ def _climb(density: LogDensity, point: Floats, root: Floats, known: list[Mode]) 
         curvatures, axes = np.linalg.eigh(hessian / bend)
         axes /= np.sqrt(bend)
         spread = frame @ axes / np.sqrt(np.maximum(abs(curvatures), 0.2))
-        if not np.linalg.cond(spread / abs(spread).max(axis=1)[:, None]) < 1e12:
+        if not _is_regular(spread):
             break  # A ridge so long and thin that rounding cannot tell it from an endless one.
         path.append(Mode(point, spread, height))
         axes /= np.sqrt(np.maximum(abs(curvatures), 1e-8))
@@ -172,3 +172,8 @@ def _stencil(
             break
     kept[todo], changes[:, todo] = 1 / np.sqrt(bend), 0  # Level as far as can be seen.
     return frame * kept, changes[0], changes[1]
+
+
+def _is_regular(spread: Floats) -> bool:
+    balanced = spread / abs(spread).max(axis=1)[:, None]
+    return bool(np.isfinite(balanced).all() and np.linalg.cond(balanced) < 1e12)

@@ -28,6 +28,7 @@ class Roles:
     widths: frozenset[str]
     """The others that stand inside a function, such as l in tanh(x/l)."""
     in_force: frozenset[str]
+    jump_sizes: frozenset[str]
     restoring: dict[str, float]
     """Those that set how the force changes with position, and the power in which they do."""
     damping: dict[str, float]
@@ -70,6 +71,7 @@ def roles_of(model: Model) -> Roles:
         phases=phases,
         widths=_names(model, *inside) - special,
         in_force=in_force,
+        jump_sizes=_names(model, *(kick.size for kick in model.kicks if not kick.is_stable)),
         restoring=_in_slopes(model, model.states[: len(model.axes)], locations),
         damping=_in_slopes(model, model.states[len(model.axes) :], locations),
     )

@@ -107,14 +107,18 @@ def _is_stray(
         if not bend > threshold:
             return False
         excursion = min(excursion, bend)
-    smooth = rough = 0
+    smooth, rough, total = 0, 0, 0.0
     for i in range(max(first + 1, low - _NEARBY), min(last, high + _NEARBY + 1)):
         before, after = low - 1 if i == high + 1 else i - 1, high + 1 if i == low - 1 else i + 1
         if low <= i <= high or before < first or after > last:
             continue
-        is_rough = _bend(x, times, before, i, after) * _STANDS_OUT > excursion
+        bend = _bend(x, times, before, i, after)
+        is_rough = bend * _STANDS_OUT > excursion
+        total += bend if bend * _STANDS_OUT <= excursion else 0.0
         if is_rough and low - 1 <= i <= high + 1:
             return False
         smooth, rough = smooth + (not is_rough), rough + is_rough
     # Another bad reading nearby makes three rough bends, and must not shield this one.
-    return smooth >= _FEWEST_NEARBY and (rough == 0 or (rough <= 3 and excursion > 3 * threshold))
+    # The noise may be larger here than elsewhere, so the excursion is set against it as well.
+    needed = _SIGMAS * 1.25 * total / max(1, smooth) * (3 if rough else 1)
+    return smooth >= _FEWEST_NEARBY and rough <= 3 and excursion > needed

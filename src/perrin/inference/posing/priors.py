@@ -40,7 +40,9 @@ def full_priors(problem: Problem, points: Floats, sets: Ints) -> Floats:
             densities[..., i] = -np.log(ends[1] - ends[0])
         elif shape == Shape.LOG:
             # It is omega**2, not omega, that says how far an oscillator is from free motion.
-            power = max(1.0, roles.restoring.get(problem.naming.bases[i], 1.0))
+            # Likewise it is the square of a jump's size that says how far from no jumps.
+            base = problem.naming.bases[i]
+            power = max(1.0, roles.restoring.get(base, 1.0), 2.0 * (base in roles.jump_sizes))
             u, ends = power * u, power * ends
             # The law is symmetric, and its lower tail is the one that keeps its digits.
             mass = np.ptp(1 / (1 + np.exp(ends * (1 if ends[0] > 0 else -1))))

@@ -9,7 +9,7 @@ import numpy as np
 import symengine as se
 
 from perrin.arrays import Floats, Ints
-from perrin.compiled.cache import kernel
+from perrin.compiled.cache import kernel, subroutine
 from perrin.engine.schedule import Readings
 from perrin.engine.system import System
 from perrin.model.balance import Target, as_matrices, conditions
@@ -57,7 +57,8 @@ def survey(system: System, readings: Readings, frame: float, edges: Ints, lags: 
     travels = np.where(travels > 0, travels, travels.max(axis=1, keepdims=True))
     roughness = np.sqrt(np.minimum(square / 2, bend / 6)[:, :1])
     with np.errstate(invalid="ignore"):
-        leaps = np.sqrt(fourth / square / 3)[:, :1]
+        # A jump that is not several steps tall is no jump.
+        leaps = np.maximum(np.sqrt(fourth / square / 3), 5 * absolute)[:, :1]
     return Survey(
         positions.reshape(sets, 1, -1, system.axes, samples),
         origins.reshape(sets, 1, -1, system.axes, samples),
@@ -168,13 +169,16 @@ def _sample(
             for axis in range(len(x)):
                 positions[k, axis, sample], origins[k, axis, sample] = x[axis, i], x[axis, first]
             for number, lag in enumerate(lags):
-                low = max(first, min(i, last - lag))
-                high = min(low + lag, last)
-                span = stamps[high] - stamps[low] if stamps.size else (high - low) * frame
-                for axis in range(len(x) if span > 0 else 0):
-                    step = x[axis, high] - x[axis, low]
-                    bend = x[axis, high + 1] - x[axis, high] - step if high < last else 2 * step
-                    if np.isfinite(bend):
+                for axis in range(len(x)):
+                    low = _present(x[axis], max(first, min(i, last - lag)), last)
+                    high = _present(x[axis], min(low + lag, last), last)
+                    span = stamps[high] - stamps[low] if stamps.size else (high - low) * frame
+                    step, after = (
+                        x[axis, high] - x[axis, low],
+                        _present(x[axis], min(high + 1, last), last),
+                    )
+                    bend = x[axis, after] - x[axis, high] - step if after > high else 2 * step
+                    if span > 0 and np.isfinite(bend):
                         counts[number, axis] += 1
                         # The harmonic mean of the roots heeds neither long pauses nor near ties.
                         spans[k, number] += 1 / np.sqrt(span)
@@ -185,6 +189,15 @@ def _sample(
             for axis in range(len(x)):
                 for power in range(4):
                     moments[k, number, axis, power] /= counts[number, axis]
+
+
+@subroutine
+def _present(x: Floats, reading: int, last: int) -> int:
+    """The first reading from here on that this axis has, if there is one nearby."""
+    stop = min(last, reading + _FIRST_STEPS)
+    while reading < stop and np.isnan(x[reading]):
+        reading += 1
+    return reading
 
 
 @kernel

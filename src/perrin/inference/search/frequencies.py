@@ -106,7 +106,7 @@ def _lines(problem: Problem, point: Floats) -> tuple[Floats, float]:
     centred = np.nan_to_num(predicted - np.nanmean(predicted, axis=1, keepdims=True))
     # A strong drive is taken for a resonance and leaves the innovations, but not the steps.
     found = [
-        _peaks(np.broadcast_to(tracks.times, z.shape), signal, step if tracks.step else step / 2)
+        peaks(np.broadcast_to(tracks.times, z.shape), signal, step if tracks.step else step / 2)
         for signal in (z, steps, z * centred, z * z)
     ]
     return np.concatenate([lines for lines, _ in found]), max(power for _, power in found)
@@ -116,10 +116,10 @@ def _spatial_lines(problem: Problem, point: Floats) -> Floats:
     z, predicted, spread = innovations(problem, point)
     places = np.where(z != 0, predicted, np.nanmin(predicted))
     spacing = float(np.median(spread[z != 0])) / 2
-    return _peaks(places, z, spacing)[0]
+    return peaks(places, z, spacing)[0]
 
 
-def _peaks(places: Floats, signal: Floats, spacing: float) -> tuple[Floats, float]:
+def peaks(places: Floats, signal: Floats, spacing: float) -> tuple[Floats, float]:
     """The highest peaks of a periodogram, in radians, and the power of the first over the mean."""
     bins = np.rint((places - places.min()) / spacing).astype(np.int64)
     signal = (signal - signal.mean(axis=1, keepdims=True)) * (bins < _LONGEST_FFT // _PADDING)

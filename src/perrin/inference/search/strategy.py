@@ -13,6 +13,7 @@ from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.exposure import allow_for_exposure
 from perrin.inference.search.frequencies import frequency_candidates, neighbouring_aliases
 from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.search.resonance import resonant_starts
 from perrin.model.roles import roles_of
 
 _PILOT, _GROWTH, _LARGEST_SEARCH = 2048, 16, 1 << 18
@@ -27,22 +28,67 @@ def search(problem: Problem) -> Optima:
     moving[exposure] = exposure in problem.priors or exposure in problem.start
     starts = _candidates(problem)
 
-    size, best = _PILOT, None
-    while True:
-        pilot = _pilot(problem, size)
-        best = _best_of(pilot, starts, moving, best)
-        if pilot is problem or size * _GROWTH > _LARGEST_SEARCH or _is_pinned_down(pilot, best):
-            break
-        size *= _GROWTH
-    if len(sets) == 1:
-        best, size = _find_frequencies(problem, starts, moving, best, size)
+    best, size = _explore(problem, starts, moving)
+    if len(sets) == 1 and (waves := _unknown_frequencies(problem)) and best.value[0] > -np.inf:
+        # Whichever wave is tuned first takes the strongest line, which may be the other's.
+        orders = [waves, waves[::-1]][: len(waves)]
+        tuned, sizes = zip(
+            *(_tune(problem, each, starts, moving, best, size) for each in orders), strict=True
+        )
+        size, points = max(sizes), np.concatenate([each.point for each in tuned])
+        best = _best_of(_pilot(problem, size), points[None], moving, None)
+    saw_all = _pilot(problem, size) is problem
     while 4 * (size := size * _GROWTH) < problem.likelihood.n_points:
         best = _refined(_pilot(problem, size), best, moving, 1.0)
     best = _refined(problem, best, moving, problem.tolerance)
-    if pilot is not problem and not best.converged[0]:
+    if not saw_all and not best.converged[0]:
         # The pilot missed something, such as the one place where the equation is singular.
         best = _refined(problem, _best_of(problem, starts, moving, best), moving, problem.tolerance)
     return allow_for_exposure(problem, best) if problem.free[exposure] > moving[exposure] else best
+
+
+def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, int]:
+    """The best start on the smallest pilot that pins it down, and that pilot's size."""
+    size, best, further = _PILOT, None, None
+    while True:
+        pilot = _pilot(problem, size)
+        best = _best_of(pilot, starts, moving, best)
+        if len(starts) == 1 and not _is_pinned_down(pilot, best):
+            further = (
+                np.vstack([resonant_starts(problem), _displaced_starts(problem)])
+                if further is None
+                else further
+            )
+            best = _best_of(pilot, further[None], moving, best) if len(further) else best
+        if pilot is problem or size * _GROWTH > _LARGEST_SEARCH or _is_pinned_down(pilot, best):
+            return best, size
+        size *= _GROWTH
+
+
+def rival_optima(problem: Problem, best: Optima) -> Optima:
+    """`best`, and after it any other optima of a single set."""
+    if not len(starts := _displaced_starts(problem)):
+        return best
+    found = maximise(problem, starts, np.zeros(len(starts), np.int64), 0.1 * _ROUGH, iterations=40)
+    every = Optima._make(map(np.concatenate, zip(best, found, strict=True)))
+    errors, distinct = coordinate_errors(problem, best.information)[0], [0]
+    for k in 1 + np.flatnonzero(found.converged):
+        if (abs(every.point[distinct] - every.point[k]) > errors.clip(max=1)).any(axis=1).all():
+            distinct.append(k)
+    return every.rows(distinct)
+
+
+def _displaced_starts(problem: Problem) -> Floats:
+    """A track that stays in one well leaves open on which side, if any, the barrier stands."""
+    model, base = problem.system.model, problem.balanced[0, problem.balanced.shape[1] // 2]
+    is_location = np.isin(problem.naming.bases, list(roles_of(model).locations)) & problem.free
+    if model.is_linear or not is_location.any():
+        return np.empty((0, len(base)))
+    base = np.where(problem.coordinates.shapes == Shape.COEFFICIENT, 0.0, base)
+    restoring = np.isin(problem.naming.bases, list(roles_of(model).restoring))
+    is_softened = restoring & (problem.coordinates.shapes == Shape.LOG)
+    shifts = np.array([-3, -1.5, 0, 1.5, 3])[:, None]
+    return np.asarray(base + shifts * is_location - abs(shifts) * is_softened)
 
 
 def _refined(problem: Problem, best: Optima, moving: Bools, tolerance: float) -> Optima:
@@ -60,7 +106,7 @@ def _pilot(problem: Problem, size: int) -> Problem:
 def _is_pinned_down(problem: Problem, best: Optima) -> bool:
     errors = coordinate_errors(problem, best.information)[0]
     is_log = problem.coordinates.shapes == Shape.LOG
-    return bool(best.converged[0] and (errors[is_log & problem.free] < 0.5).all())
+    return bool(best.converged[0] and (errors[is_log] < 0.5).all())
 
 
 def _candidates(problem: Problem) -> Floats:
@@ -75,7 +121,7 @@ def _candidates(problem: Problem) -> Floats:
             variations.append((index, [0, -1.5, 1.5] if is_log else [0, -1, 2], True))
     starts = problem.balanced
     for index, choices, is_shift in variations:
-        if problem.free[index] and index not in problem.start and starts.shape[1] < 300:
+        if problem.free[index] and starts.shape[1] < 300:
             starts = starts.repeat(len(choices), axis=1)
             column = np.tile(choices, starts.shape[1] // len(choices))
             starts[..., index] = column + is_shift * starts[..., index]
@@ -85,10 +131,15 @@ def _candidates(problem: Problem) -> Floats:
             np.concatenate([starts, starts], axis=1) if starts.shape[1] < 100 else starts.copy()
         )
         starts[:, ::2, index] = median[:, None]
-    # Twice over, since a coefficient's coordinate depends on its exponent's.
-    for index, value in [*problem.start.items()] * 2:
-        starts = starts.copy()
-        starts[..., index] = problem.coordinates.locate(index, value, starts[:, 0])[:, None]
+    if problem.start:
+        # The user's start joins the others, but only a frequency's rules them out: it picks a line.
+        given = starts[:, :: max(1, starts.shape[1] // 4)].copy()
+        # Twice over, since a coefficient's coordinate depends on its exponent's.
+        for index, value in [*problem.start.items()] * 2:
+            given[..., index] = problem.coordinates.locate(index, value, given[:, 0])[:, None]
+        starts = np.concatenate([given, starts], axis=1)
+        lines = [index for index in problem.start if naming.names[index] in roles.frequencies]
+        starts[..., lines] = given[:, :1, lines]
     return starts.clip(problem.coordinates.lower[:, None], problem.coordinates.upper[:, None])
 
 
@@ -126,14 +177,21 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
     return climbed.rows(sets * number + climbed.value.reshape(count, number).argmax(axis=1))
 
 
-def _find_frequencies(
-    problem: Problem, starts: Floats, moving: Bools, best: Optima, size: int
+def _unknown_frequencies(problem: Problem) -> list[str]:
+    indices = {
+        name: problem.naming.index(name) for name in roles_of(problem.system.model).frequencies
+    }
+    return [
+        name for name, i in sorted(indices.items()) if problem.free[i] and i not in problem.start
+    ]
+
+
+def _tune(
+    problem: Problem, names: list[str], starts: Floats, moving: Bools, best: Optima, size: int
 ) -> tuple[Optima, int]:
     """A frequency has a narrow basin, so it is tried wherever the data show a line."""
-    for name in roles_of(problem.system.model).frequencies:
+    for name in names:
         index = problem.naming.index(name)
-        if not problem.free[index] or index in problem.start or best.value[0] == -np.inf:
-            continue
         fresh = starts[0, :: max(1, starts.shape[1] // 3)]
         tuned, needed = frequency_candidates(problem, name, best.point[0], fresh)
         size = max(size, min(needed, _LARGEST_SEARCH // 4))

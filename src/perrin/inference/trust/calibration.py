@@ -85,4 +85,6 @@ def calibrated_sigmas(
     # Neighbouring quantiles, each against the normal one, are steadier than one alone.
     levels = (1 - (1 - level) * np.geomspace(0.4, 2.5, 9)).clip(level / 2, 0.99)
     found = np.quantile(np.sqrt(2 * np.maximum(falls, 0)), levels)
-    return sigmas_for(level) * max(0.8, float(found.sum() / sum(map(sigmas_for, levels))))
+    # Too few copies to trust a threshold below the usual one, unless they were cheap.
+    least = 0.8 if problem.system.is_exact else 1.0
+    return sigmas_for(level) * max(least, float(found.sum() / sum(map(sigmas_for, levels))))

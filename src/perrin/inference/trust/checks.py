@@ -37,7 +37,9 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
         return tuple(filter(None, [_spectrum(z[np.argsort(reading, kind="stable")])]))
     tracks = problem.tracks
     owners = np.searchsorted(tracks.starts, reading, side="right") - 1
-    variables = {"position": _centred(predicted, axis)}
+    # Where each track has a centre of its own, a position means something only within its track.
+    origins = tracks.positions[axis, tracks.starts[owners]] if problem.system.per_track else 0.0
+    variables = {"position": _centred(predicted - origins, axis)}
     if problem.system.model.order == 2 and not problem.system.n_kicks:
         variables["velocity"] = np.nan_to_num(predicted - tracks.positions[axis, reading - 1])
     # Where nothing is predictable, what is left of the prediction is rounding.
@@ -185,6 +187,8 @@ def shows_no_motion(problem: Problem) -> bool:
     tracks = problem.tracks
     points = min(tracks.n_points, _MOST_READINGS)
     owners = np.searchsorted(tracks.starts, np.arange(points), side="right") - 1
+    if points < max(_FEWEST, 4 * (owners[-1] + 1)):
+        return False
     for x in tracks.positions[:, :points]:
         own = owners[~np.isnan(x)]
         x = _centred(x[~np.isnan(x)], own)

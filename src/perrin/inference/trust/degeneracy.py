@@ -65,7 +65,7 @@ def _terms(problem: Problem, points: Floats, rng: np.random.Generator) -> Floats
     speed = np.nanstd(positions) / problem.recording.steps[2]
     # Far from the origin, powers of x look alike, yet they are different functions.
     positions = positions * rng.uniform(0.5, 1.5, positions.shape)
-    known[TIME] = rng.uniform(0, 10, _SAMPLES) * problem.recording.steps[2]
+    known[TIME] = tracks.times[readings] if model.is_driven else 0.0
     for index, state in enumerate(model.states):
         is_position = index < len(model.axes)
         known[state] = positions[:, index] if is_position else speed * rng.normal(size=_SAMPLES)

@@ -40,7 +40,7 @@ def laplace(problem: Problem, point: Floats) -> Laplace:
         _PRIOR_CURVATURE / np.where(is_log, 1, 1 + found.point[0] ** 2)
     )
     covariance = coordinate_covariance(problem, information)[0]
-    reach = 3 * np.sqrt(covariance.diagonal())
+    reach = 3 * np.sqrt(abs(covariance.diagonal()))
     pull = covariance @ found.gradient[0]
     pull /= max(1.0, float(np.max(abs(pull[problem.free]) / reach[problem.free], initial=0)))
     return Laplace(found.point[0], found.point[0] + pull, covariance)
@@ -58,7 +58,11 @@ def log_evidence(problem: Problem, point: Floats) -> float:
         points, proposal = _draw(problem, mean, covariance, count, rng)
         with np.errstate(all="ignore"):
             prior = full_priors(problem, points[None], _FIRST)[0].sum(axis=1)
-            logs = np.nan_to_num(problem.log_likelihoods(points) + prior - proposal, nan=-np.inf)
+            logs = np.nan_to_num(
+                problem.log_likelihoods(points) + prior - proposal, nan=-np.inf, neginf=-np.inf
+            )
+        if logs.max() == -np.inf:
+            return -np.inf
         weights = np.exp(logs - logs.max())
         effective = weights.sum() ** 2 / np.sum(weights**2)
         estimates.append((logs.max() + np.log(weights.mean()), effective))
@@ -89,9 +93,14 @@ def _draw(
     coordinates = problem.coordinates
     # The bounded ones come last among the names, and are best drawn first.
     order = np.flatnonzero(problem.free)[::-1]
-    size = np.sqrt(covariance.diagonal()[order])
+    size = np.sqrt(abs(covariance.diagonal()[order]))
     correlation = covariance[np.ix_(order, order)] / np.outer(size, size)
-    factor = np.linalg.cholesky(correlation + 1e-12 * np.eye(len(order))) * size[:, None]
+    # Where the data have no noise at all, rounding leaves a matrix that is not quite a covariance.
+    strengths, directions = np.linalg.eigh(np.nan_to_num(correlation))
+    factor = (
+        np.linalg.cholesky(directions * np.maximum(abs(strengths), 1e-12) @ directions.T)
+        * size[:, None]
+    )
     points, density = np.tile(mean, (count, 1)), np.zeros(count)
     standard = np.zeros((len(order), count))
     for k, i in enumerate(order):

@@ -15,6 +15,7 @@ from perrin.inference.search.coarseness import Correction
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.search.strategy import rival_optima
 from perrin.inference.trust.calibration import calibrated_sigmas, irregular, sigmas_for
 from perrin.inference.trust.checks import Finding, run_checks
 from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
@@ -194,8 +195,7 @@ class Solution:
             return
         index, side = np.repeat(indices, 2), np.tile(_SIDES, len(indices))
         point, is_open = self._ends(index, side, np.full(len(index), sigmas_for(level)))
-        weak = irregular(self.problem, self.optimum.point[0], self.errors)
-        for k in np.flatnonzero(np.isin(index, weak) & ~is_open):
+        for k in np.flatnonzero(np.isin(index, self._weak) & ~is_open):
             point[k], is_open[k] = self._calibrated_end(index[k], side[k], point[k], level)
         for i, ends in zip(
             indices,
@@ -209,9 +209,29 @@ class Solution:
                 self._intervals[i, level] = self._as_interval(ends, i)
 
     def _ends(self, index: Ints, side: Floats, sigmas: Floats) -> Ends:
-        sets, axes = np.zeros(len(index), dtype=np.int64), np.eye(len(self.problem.free))
+        """The outermost end over all optima that are high enough."""
+        problem, optima, axes = self.problem, self._optima, np.eye(len(self.problem.free))
         targets = sigmas * [self.widening(axes[i]) for i in index]
-        return profile_ends(self.problem, self.optimum.rows(sets), sets, index, side, targets)
+        is_high = 2 * optima.gain < targets[:, None] ** 2
+        is_high[:, 0] = True
+        end, optimum = np.nonzero(is_high)
+        point, is_open = profile_ends(
+            problem, optima.rows(optimum), 0 * end, index[end], side[end], targets[end]
+        )
+        values = problem.coordinates.value(point)[np.arange(len(end)), index[end]]
+        order = np.lexsort((side[end] * values, is_open, end))
+        outermost = order[np.cumsum(is_high.sum(axis=1)) - 1]
+        return Ends(point[outermost], is_open[outermost])
+
+    @cached_property
+    def _weak(self) -> list[int]:
+        return irregular(self.problem, self.optimum.point[0], self.errors)
+
+    @cached_property
+    def _optima(self) -> Optima:
+        """With `gain` as the depth below the peak. Only weak data have rivals that matter."""
+        optima = rival_optima(self.problem, self.optimum) if self._weak else self.optimum
+        return optima._replace(gain=np.maximum(optima.value[0] + optima.gain[0] - optima.value, 0))
 
     def _calibrated_end(
         self, index: int, side: float, end: Floats, level: float
