@@ -2,8 +2,11 @@
 
 import contextlib
 import io
+import os
+from functools import partial
 
 import numpy as np
+from pymle.core.Model import Model1D
 from pymle.core.TransitionDensity import EulerDensity
 from pymle.fit.AnalyticalMLE import AnalyticalMLE
 from pymle.fit.Minimizer import ScipyMinimizer
@@ -16,6 +19,9 @@ from benchmarks.harness import deadline, race
 from tests.equations import DOUBLE_WELL, GAUSSIAN
 
 N = 100_000
+
+# With only as many threads as a small machine has cores, JAX's batched solvers wait on each other.
+os.environ.setdefault("NPROC", "16")
 
 
 def force_inference(x, dt, order, basis, *, selects=False):
@@ -49,12 +55,40 @@ def coupled(dims):
     return model, x, basis
 
 
-def pymle_fit(x, dt):
-    with contextlib.redirect_stdout(io.StringIO()):
-        bounds = [(-5, 5), (-5, 5), (0.01, 3), (0.1, 3)]
-        minimiser = ScipyMinimizer(method="Nelder-Mead", tol=1e-4, options={"maxiter": 5000})
-        estimator = AnalyticalMLE(x, bounds, dt, EulerDensity(CKLS()), minimiser)
-        return estimator.estimate_params(np.array([1.0, -0.5, 0.5, 1.0]))
+class PymleWell(Model1D):
+    def drift(self, x, t):
+        a, center, b, _ = self._params
+        apart = x - center
+        return (a - b * apart * apart) * apart
+
+    def diffusion(self, x, t):
+        return np.full_like(x, self._params[3])
+
+
+def against_pymle(name, peer_model, start, bounds):
+    """pymle takes positions as exact and steps as Euler's, and starts near the truth."""
+    example = GAUSSIAN[name]
+    x = example.draw(N, 0, error=0)[0]
+
+    def theirs():
+        with contextlib.redirect_stdout(io.StringIO()):
+            minimiser = ScipyMinimizer(method="Nelder-Mead", tol=1e-4, options={"maxiter": 5000})
+            estimator = AnalyticalMLE(x, bounds, example.dt, EulerDensity(peer_model), minimiser)
+            return estimator.estimate_params(np.array(start))
+
+    for label, options in {
+        "Euler's steps": {"fixed": {"error": 0}, "scheme": "parabolic"},
+        "exact positions": {"fixed": {"error": 0}, "exposure": 0},
+        "defaults": {},
+    }.items():
+        ours = partial(perrin.fit, x, example.model, dt=example.dt, **options)
+        race(f"`{example.model}`, 1e5 points, {label}", ours, "pymle", theirs, 10)
+
+
+def first_order():
+    limits = [(-5, 5), (-5, 5), (0.01, 3), (0.1, 3)]
+    against_pymle("overdamped double well", PymleWell(), [0.5, 2.5, 0.5, 1.0], limits)
+    against_pymle("ckls", CKLS(), [1.0, -0.5, 0.5, 1.0], limits)
 
 
 def main():
@@ -69,14 +103,7 @@ def main():
         200,
     )
 
-    rates = GAUSSIAN["ckls"].draw(N, 0, error=0)[0]
-    race(
-        "ckls, 1e5 points",
-        lambda: perrin.fit(rates, "ckls", dt=0.05),
-        "pymle",
-        lambda: pymle_fit(rates, 0.05),
-        10,
-    )
+    first_order()
 
     for dims in (2, 3):
         model, tracks, basis = coupled(dims)

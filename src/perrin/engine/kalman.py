@@ -1,8 +1,8 @@
 """The Kalman filter over one run of readings, for WIDTH parameter vectors side by side."""
 
 from perrin.arrays import Floats, Ints
-from perrin.compiled.graph import WIDTH, Term
-from perrin.compiled.lanes import load_like, spread, store, traced
+from perrin.compiled.graph import WIDTH, Term, largest
+from perrin.compiled.lanes import load_like, narrow, spread, store, traced
 from perrin.engine.belief import (
     Belief,
     Innovation,
@@ -31,7 +31,7 @@ from perrin.engine.schedule import (
     TIME,
     Pace,
 )
-from perrin.engine.system import System
+from perrin.engine.system import ERROR, EXPOSURE, System
 from perrin.engine.transition import Transition, apply_transition
 
 # The gain counts as settled once the innovation's variance has moved by less than rounding this
@@ -54,6 +54,7 @@ def kalman_filter(
     belief = load_like(memory, 0, blank_belief(system, lanes))
     steps = usual_steps(system, values, pace.frame)
     stride = system.channels * WIDTH
+    is_seen = system.n_states == system.axes and not _is_obscured(values)
     unscored = no_innovation(system, lanes)
     previous, calm, k = unscored, 0, 0
     while k < len(rows):
@@ -62,6 +63,10 @@ def kalman_filter(
         innovation = unscored
         if role == START:
             belief = first_guess(system, values, reading)
+        elif is_seen and role == REGULAR and k and rows[k - 1, ROLE] == REGULAR:
+            # The state is the last reading itself. Saying so frees this step from waiting on that.
+            last = load_like(rows, (k - 1) * ROW + READING, blank_reading(system))
+            belief = first_guess(system, values, last)
         if role not in (SKIP, REPEAT):
             belief = predict(system, values, steps, belief, time, rows[k, GAP], pace)
         if role == START:
@@ -88,6 +93,11 @@ def kalman_filter(
 @traced
 def no_innovation(system: System, like: Term) -> Innovation:
     return Innovation(zeros(system.axes), zeros(system.axes) + 1.0)
+
+
+@traced
+def _is_obscured(values: Term) -> float:
+    return narrow(largest(abs(values[ERROR])) + largest(values[EXPOSURE]))
 
 
 @traced

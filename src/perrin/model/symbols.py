@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,6 +58,7 @@ def factors(expression: Expr) -> tuple[Expr, ...]:
     return tuple(expression.args) if expression.is_Mul else (expression,)
 
 
+@lru_cache(maxsize=4096)
 def derivative(expression: Expr, symbol: Expr) -> Expr:
     """The derivative, with `sign` taken as flat and abs(u) as u sign(u)."""
     kinks = [part for part in parts(expression) if isinstance(part, se.Abs | se.sign)]
@@ -75,6 +76,7 @@ def evaluate(expression: Expr, values: Mapping[Expr, Any], library: Any = np) ->
     return evaluator(expression)(values, library)
 
 
+@lru_cache(maxsize=4096)
 def evaluator(expression: Expr) -> Callable[[Mapping[Expr, Any], Any], Any]:
     """`evaluate` with the tree already walked, for expressions that are computed often."""
     if expression.is_Symbol:

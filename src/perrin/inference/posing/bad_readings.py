@@ -67,12 +67,10 @@ def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]
     leaps, strays = np.zeros(_OCTAVES), np.zeros(_OCTAVES)
     for track in range(len(starts) - 1):
         first, last = starts[track], starts[track + 1] - 1
-        for i in range(first + 1, last):
-            # Without times, so that this test, which nearly always fails, is as quick as can be.
+        i = _next_bend(x, first + 1, last, threshold)
+        while i < last:
             bend = abs(x[i - 1] + x[i + 1] - 2 * x[i])
-            if not bend > threshold / 2:
-                continue
-            octave = min(int(np.log2(2 * bend / threshold)), _OCTAVES - 1)
+            octave = min(int(np.log2(bend / threshold)), _OCTAVES - 1)
             leaps[: octave + 1] += 0.5
             for low, high in ((first, first), (last, last), (i, i), (i, i + 1)):
                 is_here = high < last if low == i else abs(i - low) == 1
@@ -82,6 +80,7 @@ def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]
                         found.append(reading)
                         octaves.append(max(0, octave - 2))
                     break
+            i = _next_bend(x, i + 1, last, threshold)
     # Among many jumps, some are followed by one just as large the other way.
     kept = [0][:0]
     for number, octave in enumerate(octaves):
@@ -89,6 +88,15 @@ def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]
         if jumps**2 / (starts[-1] - starts[0]) < _CHANCE * strays[octave]:
             kept.append(found[number])
     return kept
+
+
+@subroutine
+def _next_bend(x: Floats, begin: int, end: int, size: float) -> int:
+    """Without times, so that this test, which nearly always fails, is as quick as can be."""
+    for i in range(begin, end):
+        if abs(x[i - 1] + x[i + 1] - 2 * x[i]) > size:
+            return i
+    return end
 
 
 @subroutine

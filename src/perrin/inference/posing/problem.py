@@ -50,7 +50,9 @@ class Problem:
     @cached_property
     def tolerance(self) -> float:
         """The gain at which a search stops, which leaves about five digits in a parameter."""
-        return 1e-10 * max(1000, self.likelihood.n_points)
+        points = max(1000, self.likelihood.n_points)
+        # Sub-steps are themselves good to no better than a tenth of a standard error.
+        return 1e-10 * points if self.system.is_exact or points < 20_000 else 5e-3
 
     def on(self, likelihood: Likelihood) -> "Problem":
         return replace(self, likelihood=likelihood)

@@ -22,8 +22,9 @@ def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
     sets, is_smooth = np.arange(len(sharp.value)), problem.system.model.order == 2
     starts = with_some_blur(problem, sharp.point)
     first = maximise(problem, starts, sets, 0.0, probes=sharp.probes, iterations=1)
-    # On a rough path any gain removes a bias. On a smooth one a slight gain only adds scatter.
-    worth = _NOTHING
+    # On a rough path any gain removes a bias, though the least is not worth a climb in sub-steps.
+    # On a smooth one a slight gain only adds scatter.
+    worth = _NOTHING if problem.system.is_exact else _TIE
     if is_smooth:
         worth = _BEYOND_DOUBT if problem.fixed.get("error") == 0 else _CLEAR
     peak = first.value + first.gain

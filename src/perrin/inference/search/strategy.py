@@ -146,21 +146,22 @@ def _candidates(problem: Problem) -> Floats:
 def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | None) -> Optima:
     count, number, names = starts.shape
     sets = np.arange(count)
-    if problem.system.is_exact and not problem.system.n_kicks and number <= 16:
-        merit = problem.log_likelihoods(starts, sets)
-        if problem.penalty:
-            merit += problem.penalty(problem, starts, sets).sum(axis=2)
-    else:
-        # A rough start says little of its basin until its coefficients have been solved for.
-        for iterations, survivors in ((1, max(2 * _CLIMBED, number // 4)), (3, number)):
+    merit = problem.log_likelihoods(starts, sets)
+    if problem.penalty:
+        merit += problem.penalty(problem, starts, sets).sum(axis=2)
+    if not problem.system.is_exact or problem.system.n_kicks or number > 16:
+        # A rough start says little of its basin until its coefficients have been solved for,
+        # and one of a wave says nothing.
+        is_wave = bool(roles_of(problem.system.model).frequencies)
+        for iterations, entrants in (
+            (1, number if is_wave else 12),
+            (3, max(4, number // 4 * is_wave)),
+        ):
+            starts = starts[sets[:, None], np.argsort(-merit, axis=1, kind="stable")[:, :entrants]]
             flat, owners = starts.reshape(-1, names), sets.repeat(starts.shape[1])
             few = maximise(problem, flat, owners, _ROUGH, moving=moving, iterations=iterations)
-            merit = (few.value + few.gain).reshape(count, -1)
-            kept = sets[:, None], np.argsort(-merit, axis=1, kind="stable")[:, :survivors]
-            starts, merit = (
-                few.point.reshape(starts.shape)[kept],
-                few.value.reshape(count, -1)[kept],
-            )
+            starts = few.point.reshape(starts.shape)
+            merit = (few.value + few.gain * (iterations == 1)).reshape(count, -1)
     chosen = np.argsort(-merit, axis=1, kind="stable")[:, : _CLIMBED if count == 1 else 1]
     starts = starts[sets[:, None], chosen]
     if known is not None:

@@ -16,7 +16,7 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.optimiser import maximise
 
-_BUDGET, _FEWEST_DRAWS, _MOST_DRAWS = 6e6, 64, 2048
+_BUDGET, _FEWEST_DRAWS, _MOST_DRAWS = 6e6, 32, 2048
 _ROUNDS, _GOOD_SHARE, _ENOUGH = 3, 0.25, 150
 _LOGISTIC_WIDTH = 0.62
 _PRIOR_CURVATURE = 0.3
@@ -54,7 +54,8 @@ def log_evidence(problem: Problem, point: Floats) -> float:
     count = int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, _MOST_DRAWS)) // 8 * 8
     _, mean, covariance = laplace(problem, point)
     rng, estimates = np.random.default_rng(0), []
-    for _ in range(_ROUNDS):
+    # With millions of readings, rival models differ by far more than a second round could mend.
+    for _ in range(_ROUNDS if cost < _BUDGET / 4 else 1):
         points, proposal = _draw(problem, mean, covariance, count, rng)
         with np.errstate(all="ignore"):
             prior = full_priors(problem, points[None], _FIRST)[0].sum(axis=1)

@@ -94,7 +94,7 @@ def _find_ends(
     ends, is_open = optima.point.copy(), room <= 0
     # With so many readings the likelihood is quadratic but for its bounds, and passes are dear.
     is_plentiful = problem.likelihood.n_points > _PLENTY
-    tolerance, close = (0.3, 5 * _CLOSE) if is_plentiful else (0.02, _CLOSE)
+    tolerance, close = (2.0, 10 * _CLOSE) if is_plentiful else (0.02, _CLOSE)
     is_plain = np.zeros_like(is_open)
     if is_plentiful:
         is_plain = _is_plain(problem, optima, sets, direction * (target * error)[:, None])
