@@ -265,3 +265,20 @@ def test_the_posterior_equals_the_conjugate_one():
     assert (posterior.draws["D"].mean(), posterior.draws["D"].std()) == pytest.approx(
         (exact.mean(), exact.std()), rel=0.04
     )
+
+
+def test_a_stable_index_leaves_the_other_parameters_alone():
+    x, t = KICKED["stable, index 1.5"].draw(5000, 0)
+    fit = perrin.fit(x, "trap+stable", t=t)
+    assert fit.warnings == ()
+    assert all(
+        covers(fit.interval(name, 0.999), x) for name, x in {"rate": 1, "scale": 0.5}.items()
+    )
+    assert np.ptp(fit.interval("rate")) < 0.3
+
+
+def test_tracks_that_differ_are_not_taken_for_a_force_or_for_jumps():
+    tracks = [noise(30, seed).cumsum() * (1 + 5 * (seed % 2)) for seed in range(100)]
+    fit = perrin.fit(tracks, dt=1)
+    assert fit.model.name in MOTIONS
+    assert any("several populations" in text for text in fit.warnings)

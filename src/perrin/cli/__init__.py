@@ -35,12 +35,8 @@ def overview() -> None:
     """
 
 
-for command in (demo, fit, compare, learn, simulate, plan):
+for command in (demo, fit, compare, learn, populations, simulate, plan, inspect, stats, mixture):
     app.command()(command)
-app.command()(populations)
-app.command()(inspect)
-app.command()(stats)
-app.command()(mixture)
 
 
 def main() -> None:

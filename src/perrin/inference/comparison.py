@@ -24,6 +24,7 @@ from perrin.model.named import NOISES, as_model, with_noise
 LINEAR = ("diffusion", "drift", "trap", "persistent", "oscillator")
 
 _CONVINCING = 0.75
+_TRIAL_POINTS = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +43,7 @@ class Comparison:
     def probabilities(self) -> Mapping[Any, float]:
         """Given that one of the models is right, and that each was as likely beforehand."""
         logs = np.array(list(self.log_evidences.values()))
-        weights = np.exp(logs - logs.max())
+        weights = np.exp(logs - logs.max()) if logs.max() > -np.inf else np.ones(len(logs))
         shares = dict(zip(self.log_evidences, (weights / weights.sum()).tolist(), strict=True))
         return ReadOnly(shares | dict.fromkeys(self.failures, 0.0))
 
@@ -93,7 +94,8 @@ class Comparison:
         for key, each in self.fits.items():
             kinds = {kick.is_stable for kick in each.model.kicks}
             kind = "stable" if True in kinds else "jumps" if kinds else "Gaussian"
-            shares[kind] = shares.get(kind, 0.0) + self.probabilities[key]
+            if each.converged:
+                shares[kind] = shares.get(kind, 0.0) + self.probabilities[key]
         if len(shares) < 2:
             return ""
         kind = max(shares, key=shares.__getitem__)
@@ -152,7 +154,9 @@ class _Field:
             self.failures[key] = error
 
     def add(self, key: Any, result: Fit, handicap: float = 0.0) -> None:
-        self.fits[key], self.log_evidences[key] = result, result.log_evidence - handicap
+        # Where the search ran away, as towards a noise of zero, the evidence means nothing.
+        evidence = result.log_evidence - handicap if result.converged else -np.inf
+        self.fits[key], self.log_evidences[key] = result, evidence
 
     def options_for(self, parameters: Iterable[str]) -> Options:
         own, chosen = (*parameters, *MEASUREMENT[:2]), cast(dict[str, Any], dict(self.options))
@@ -174,19 +178,31 @@ class _Field:
 def _follow_checks(field: _Field) -> None:
     linear = field.leader
     kinds = {finding.kind for finding in linear.solution.findings}
-    # Tracks that differ sit in different places too, which is no sign that the place matters.
-    kinds -= {"noise"} if "tracks" in kinds else set()
+    # A mixture of tracks that differ fails every check, and neither a force nor jumps are why.
+    if "tracks" in kinds:
+        return
     if kinds & {"force", "noise"}:
         _try_nonlinear(field, linear.model.order, kinds)
     leader = field.leader
-    # A mixture of tracks that differ has heavy tails too, and jumps are not the cause.
-    if {finding.kind for finding in leader.solution.findings} & {"tails", "tracks"} != {"tails"}:
+    if "tails" not in {finding.kind for finding in leader.solution.findings}:
         return
     has_steady_noise = leader.model.noise[-1].free_symbols.isdisjoint(leader.model.states)
     for base in dict.fromkeys([linear, leader if has_steady_noise else linear]):
-        for noise in NOISES:
-            model = with_noise(base.model, noise)
-            field.enter(model.name, model, fixed=base.options.get("fixed"))
+        jumps, stable = (with_noise(base.model, noise) for noise in NOISES)
+        fixed = base.options.get("fixed")
+        field.enter(jumps.name, jumps, fixed=fixed)
+        if base.model.order == 1 or _wins_on_a_part(field, stable, jumps, fixed):
+            field.enter(stable.name, stable, fixed=fixed)
+
+
+def _wins_on_a_part(field: _Field, model: Model, rival: Model, fixed: Any) -> bool:
+    """Stable noise in second order is so slow to fit that it must first earn its place."""
+    if field.recording.tracks.n_points <= _TRIAL_POINTS:
+        return True
+    trial = _Field(field.recording.head(_TRIAL_POINTS), field.options)
+    for each in (model, rival):
+        trial.enter(each.name, each, fixed=fixed)
+    return bool(trial.fits) and trial.leader.model == model
 
 
 def _try_nonlinear(field: _Field, order: int, kinds: set[Kind]) -> None:

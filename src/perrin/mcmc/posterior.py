@@ -11,24 +11,13 @@ from numpy.typing import ArrayLike
 
 from perrin.arrays import Floats, Seed
 from perrin.errors import InputError, import_extra
+from perrin.mappings import ReadOnly
 from perrin.mcmc.diagnostics import Diagnostics, diagnose
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Predict: TypeAlias = Callable[[dict[str, float], np.random.Generator], Any]
-
-
-class _ReadOnly(dict[str, Any]):
-    """Unlike a mapping proxy, this can be pickled."""
-
-    def _refuse(self, *_: Any, **__: Any) -> Any:
-        raise TypeError("A posterior cannot be changed; copy it with dict().")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +42,7 @@ class Posterior:
             raise InputError(f"The draws have shapes {shapes}; give each as (chains, draws).")
         for values in draws.values():
             values.flags.writeable = False
-        object.__setattr__(self, "draws", _ReadOnly(draws))
+        object.__setattr__(self, "draws", ReadOnly(draws))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,7 +51,7 @@ class Posterior:
 
     @cached_property
     def diagnostics(self) -> Mapping[str, Diagnostics]:
-        return _ReadOnly({name: diagnose(values) for name, values in self.draws.items()})
+        return ReadOnly({name: diagnose(values) for name, values in self.draws.items()})
 
     @property
     def converged(self) -> bool:

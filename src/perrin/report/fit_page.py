@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_PROFILES = 6
 # Each point of a profile is a fit of its own, so large data get fewer.
-_PROFILE_WORK = 70_000_000
+_PROFILE_WORK = 25_000_000
 
 _CAPTIONS = {
     "plane": ("In the plane", "The first two axes, for up to about 10,000 readings."),

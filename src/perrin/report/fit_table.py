@@ -47,11 +47,15 @@ def ranking_rows(fit: "Fitted") -> list[tuple[str, str, str]]:
         (
             row["model"],
             f"{row['probability']:.3f}",
-            f"{(row['log_evidence'] or -np.inf) - ranking[0]['log_evidence']:.1f}",
+            _below_best(row["log_evidence"], ranking[0]["log_evidence"]),
         )
         for row in ranking
     ]
     return [("model", "probability", "log evidence"), *rows] if rows else []
+
+
+def _below_best(log_evidence: float | None, best: float) -> str:
+    return "not converged" if log_evidence is None else f"{log_evidence - best:.1f}"
 
 
 def heading(fit: "Fitted") -> list[str]:

@@ -52,6 +52,13 @@ class Recording:
             )
         return shortest, float(short), float(median)
 
+    def head(self, points: int) -> "Recording":
+        """The first readings."""
+        tracks = self.tracks.select(self.tracks.starts[:-1] < points)
+        parts = {key: getattr(tracks, key) for key in ("positions", "stamps", "errors", "rows")}
+        cut = {key: part[..., :points] for key, part in parts.items() if part is not None}
+        return Recording(replace(tracks, starts=tracks.starts.clip(max=points), **cut))
+
     def repeats(self) -> Ints:
         """Readings that share their time with the one before."""
         return (

@@ -43,15 +43,7 @@ def scale_parameters(
     model, roles = system.model, roles_of(system.model)
     known = _known_values(system, naming, seen, fixed)
     unknowns = tuple(name for name in model.parameters if name not in known)
-    logs = natural_sizes(model, seen, known, unknowns)
-    if model.is_linear and not model.is_driven and roles.positive.intersection(roles.restoring):
-        # A pull's natural size is one that acts within the reference time, however far the track
-        # has wandered. Else a random walk would set the prior of the trap that mimics it.
-        spans, travels = seen.spans[:, -1:], seen.travels[:, -1:]
-        near = replace(seen, positions=travels, spans=spans, travels=travels)
-        logs[:, -1:] = natural_sizes(
-            model, near, known | dict.fromkeys(roles.locations, 0.0), unknowns
-        )
+    logs = _sizes(model, seen, known, unknowns)
     sets, lags, names = len(logs), logs.shape[1] - 1, len(naming.names)
 
     shapes = np.full(names, Shape.LINEAR.value)
@@ -96,6 +88,18 @@ def scale_parameters(
         beyond = lower[:, i] > upper[:, i]
         lower[beyond, i], upper[beyond, i] = (coordinates.locate(i, b)[beyond] for b in (low, high))
     return coordinates, starts
+
+
+def _sizes(model: Model, seen: Survey, known: dict[str, Any], unknowns: tuple[str, ...]) -> Floats:
+    roles, logs = roles_of(model), natural_sizes(model, seen, known, unknowns)
+    if model.is_linear and not model.is_driven and roles.positive.intersection(roles.restoring):
+        # A pull's natural size is one that acts within the reference time, however far the track
+        # has wandered. Else a random walk would set the prior of the trap that mimics it.
+        spans, travels = seen.spans[:, -1:], seen.travels[:, -1:]
+        near = replace(seen, positions=travels, spans=spans, travels=travels)
+        centred = known | dict.fromkeys(roles.locations, 0.0)
+        logs[:, -1:] = natural_sizes(model, near, centred, unknowns)
+    return logs
 
 
 def _known_values(
@@ -161,7 +165,7 @@ def _tilt(
     tilt = np.zeros((len(logs), len(naming.names), len(naming.names)))
     for exponent in exponents:
         step = 1.0 if exponent in roles.exponents else 0.01
-        moved = natural_sizes(model, seen, known | {exponent: known[exponent] + step}, unknowns)
+        moved = _sizes(model, seen, known | {exponent: known[exponent] + step}, unknowns)
         for i, (name, base) in enumerate(zip(naming.names, naming.bases, strict=True)):
             if base in unknowns and name not in untilted:
                 change = (moved - logs)[:, -1, unknowns.index(base)]

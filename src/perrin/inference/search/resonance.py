@@ -44,17 +44,13 @@ def resonant_starts(problem: Problem) -> Floats:
     # One step is exact where the coefficients are products of powers, as they nearly always are.
     is_log, nudge = problem.coordinates.shapes == Shape.LOG, 0.01 * np.diag(problem.free)
     here, *nudged = logs(np.vstack([base, np.where(is_log, base + nudge, base * np.exp(nudge))]))
-    solver = np.linalg.pinv(
-        np.nan_to_num((np.array(nudged) - here).T / 0.01, posinf=0, neginf=0), rcond=1e-6
-    )
+    solver = np.linalg.pinv((np.array(nudged) - here).T / 0.01, rcond=1e-6)
     starts, error = [], problem.naming.index("error")
     for quality in _QUALITIES:
         damping = frequency / quality
         share = min(1.0, power * max(2.0, damping * np.ptp(times) / 4) / x.shape[1])
         wanted = [frequency**2, damping, 2 * damping * frequency**2 * swings.var() * share]
-        change = solver @ np.nan_to_num(
-            np.log(wanted).repeat(len(model.axes)) - here, posinf=0, neginf=0
-        )
+        change = solver @ (np.log(wanted).repeat(len(model.axes)) - here)
         start = np.where(is_log, base + change, base * np.exp(change))
         starts += [np.where(np.arange(len(base)) == error, each, start) for each in _ERRORS]
     return np.clip(starts, problem.coordinates.lower[0], problem.coordinates.upper[0])
@@ -81,4 +77,6 @@ def _log_coefficients(problem: Problem, points: Floats, middle: Floats, swing: f
             slope(v, v, speed) for v in velocities
         ]
         found += [evaluate(model.noise[v] ** 2, known) for v in velocities]
-        return np.asarray(np.log(np.array(np.broadcast_arrays(*found, values[:, 0])[:-1]).T))
+        logs = np.log(np.array(np.broadcast_arrays(*found, values[:, 0])[:-1]).T)
+    # What the equation lacks stays as it is, and so is not solved for.
+    return np.where(np.isfinite(logs).all(axis=0), logs, 0.0)

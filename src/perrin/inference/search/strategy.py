@@ -74,7 +74,7 @@ def rival_optima(problem: Problem, best: Optima) -> Optima:
     errors, distinct = coordinate_errors(problem, best.information)[0], [0]
     for k in 1 + np.flatnonzero(found.converged):
         if (abs(every.point[distinct] - every.point[k]) > errors.clip(max=1)).any(axis=1).all():
-            distinct.append(k)
+            distinct.append(int(k))
     return every.rows(distinct)
 
 

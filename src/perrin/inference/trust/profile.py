@@ -40,9 +40,8 @@ def profile_ends(
         own, start = problem, optima.rows(chosen)
         if chosen is is_tilted:
             own, start = _untilted(problem, start, sets[chosen])
-        point, ends.is_open[chosen] = _find_ends(
-            own, start, *(a[chosen] for a in (sets, index, side, target))
-        )
+        asked = sets[chosen], index[chosen], side[chosen], target[chosen]
+        point, ends.is_open[chosen] = _find_ends(own, start, *asked)
         ends.point[chosen] = (
             point if own is problem else problem.coordinates.tilted(point, sets[chosen], -1)
         )
@@ -166,7 +165,7 @@ def profile_curve(
         ends = problem.coordinates.tilted(ends, first.repeat(2))
         falls, points = profile_curve(flat, moved, index, ends, count)
         return falls, problem.coordinates.tilted(points, first.repeat(count), -1)
-    places, origin = np.linspace(*ends[:, index], count), optimum.point[0, index]
+    places, origin = np.linspace(ends[0, index], ends[1, index], count), optimum.point[0, index]
     falls, points = np.empty(count), np.empty((count, ends.shape[1]))
     for run in (np.flatnonzero(places >= origin), np.flatnonzero(places < origin)[::-1]):
         last = optimum
