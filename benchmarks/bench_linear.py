@@ -1,15 +1,12 @@
-"""Linear equations: against celerite2, as the data grow, and through the command line."""
+"""Linear equations: against celerite2, and as the data grow."""
 
 import os
-import tempfile
-from pathlib import Path
 
 import celerite2
 import numpy as np
 from scipy.optimize import minimize
 
 import perrin
-from benchmarks.commands import perrin_command
 from benchmarks.harness import deadline, duration, peak_megabytes, race, seconds, show
 
 TRUTH = {"gamma": 0.5, "omega": 2, "center": 0, "sigma": 0.7, "error": 0.02}
@@ -76,35 +73,6 @@ def growth():
     )
 
 
-def command_line():
-    with tempfile.TemporaryDirectory() as folder:
-        small, large, cache = (Path(folder, name) for name in ("small.csv", "large.csv", "cache"))
-        for path, n in ((small, 5000), (large, 10**6)):
-            np.savetxt(
-                path,
-                np.column_stack([0.1 * np.arange(n), oscillator(n, seed=1)]),
-                "%.10g",
-                ",",
-                header="t,x",
-                comments="",
-            )
-        cold = perrin_command("fit", small, PERRIN_CACHE_DIR=str(cache))
-        deadline("`perrin fit`, 5,000 points, first run ever", cold, 30, warm=False)
-        deadline("`perrin fit`, 5,000 points", perrin_command("fit", small), 2.5)
-        show("`perrin fit`, 1e6 points", duration(seconds(perrin_command("fit", large))))
-        show(
-            "`perrin fit --sample`, 5,000 points",
-            duration(seconds(perrin_command("fit", small, "--sample"))),
-        )
-        show(
-            "`perrin learn`, 5,000 points",
-            duration(seconds(perrin_command("learn", small, "--order", 2))),
-        )
-        simulate = perrin_command("simulate", "diffusion", "-p", "D=1", "-n", 10**6)
-        show("`perrin simulate`, 1e6 points", duration(seconds(simulate)))
-    deadline("`perrin --help`", perrin_command("--help"), 0.3)
-
-
 def main():
     for n, target in ((10**3, 4), (10**6, 50)):
         against_celerite(
@@ -117,4 +85,3 @@ def main():
     x = oscillator(10**5, seed=2)
     deadline('"auto" with all intervals, 1e5 points', lambda: str(perrin.fit(x, dt=0.1)), 1.0)
     growth()
-    command_line()

@@ -89,6 +89,8 @@ class Likelihood:
         begins = np.linspace(0, total - points // 4, 4).astype(np.int64)[None]
         return self._with_pieces(begins, begins, begins + points // 4)
 
+    # A filter that breaks down leaves infinities, which end as a log-likelihood of -inf.
+    @np.errstate(invalid="ignore", over="ignore")
     def score(self, slots: Floats, sets: Ints | None = None, *, gram: bool = True) -> Scores:
         """`slots` is (problems, groups, series, values, WIDTH); `sets` gives each problem's set."""
         sums, products, ledger, _ = self._run(slots, sets, gram, _NONE)[0]

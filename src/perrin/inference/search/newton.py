@@ -141,7 +141,9 @@ def take_steps(
         is_stuck = climb.gain[k] < noise and not (is_better and improvement > tolerance)
         is_there = gain < tolerance and (trust[0] > 0.1 or gain < 1e-3 * tolerance)
         if (is_there or is_stuck) and not is_leaving:
-            climb.status[k] = CONVERGED if trust[2] < max(0.5, 2 * tolerance, 20 * noise) else FAILED
+            climb.status[k] = (
+                CONVERGED if trust[2] < max(0.5, 2 * tolerance, 20 * noise) else FAILED
+            )
         climb.gain[k] = gain
         for a, i in enumerate(moving):
             climb.step[k, i] = step[a]
