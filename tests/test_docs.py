@@ -17,7 +17,7 @@ def blocks(page):
 
 
 @pytest.mark.filterwarnings("error::perrin.PerrinWarning", "ignore:More than 20 figures")
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch, capsys):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)

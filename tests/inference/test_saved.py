@@ -40,6 +40,7 @@ def test_format_1_still_opens():
     [
         ({"format_version": 2}, "later Perrin"),
         ({"params": 3}, "no saved fit"),
+        ({"step": None}, "no saved fit"),
         ({"equation": "dx = __import__('os')*dt"}, "Unknown function"),
     ],
 )

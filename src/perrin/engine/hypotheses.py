@@ -15,7 +15,7 @@ from perrin.engine import stable
 from perrin.engine.system import ERROR, EXPOSURE, System
 from perrin.model.symbols import evaluate
 
-STRATA = 4
+STRATA = 6
 MOST_EXPECTED_JUMPS = 12
 STABLE_LEVELS = len(stable.WEIGHTS)
 

@@ -84,14 +84,16 @@ def load(source: str | PathLike[str] | Mapping[str, Any]) -> SavedFit:
         if (found := saved["format_version"]) > FORMAT_VERSION:
             raise InputError(f"The fit was saved in format {found}, by a later Perrin; upgrade.")
         estimates = _estimates(saved["params"])
-        design = Design(*(saved[key] for key in Design._fields))
+        counts = int(saved["n_tracks"]), int(saved["n_points"])
+        rest = (saved[key] for key in Design._fields[4:])
+        design = Design(*counts, tuple(saved["axes"]), float(saved["step"]), *rest)
         restored = SavedFit(
             restore_model(saved["model"], saved["equation"]),
             ReadOnly({name: each.value for name, each in estimates.items()}),
             ReadOnly({name: each.stderr for name, each in estimates.items()}),
             _logarithm(saved["log_likelihood"]),
             bool(saved["converged"]),
-            design._replace(axes=tuple(design.axes)),
+            design,
             saved,
         )
         restored.to_dict()
@@ -101,7 +103,7 @@ def load(source: str | PathLike[str] | Mapping[str, Any]) -> SavedFit:
         raise InputError(f"Cannot read {source}: {error.strerror}; check the path.") from error
     except KeyError as error:
         raise InputError(f"This is no saved fit, as it lacks {error}; {remedy}.") from error
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"This is no saved fit ({error}); {remedy}.") from error
     return restored
 

@@ -62,6 +62,8 @@ def calibrated_sigmas(
         moving &= ~is_fast & ~np.isin(problem.naming.names, ("error", "exposure"))
     # Sub-steps make a copy ten times dearer, and a shutter twice again.
     count = _COPIES if problem.system.is_exact else _COPIES // 2
+    # Whether zero is in the interval hangs on one threshold, which so deserves more care.
+    count *= 5 if problem.system.is_exact and is_log[index] and end[index] < best[index] - 4 else 1
     moving[problem.naming.index("exposure")] &= problem.system.is_exact
     moving[index] = True
     # A rate near zero with a far centre is a drift, and a drift would hide the bias at issue.

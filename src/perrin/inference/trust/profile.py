@@ -137,6 +137,8 @@ def _find_ends(
         # Near the peak, or on a plateau at its height, the slope is only noise.
         is_bracketed &= sigmas > 0.2 * target[k]
         is_found = is_bracketed & (abs(sigmas - target[k]) < close) & ~is_open[k]
+        # A curve that levels off just short of the target never gets there.
+        is_found &= ~is_log[k] | (abs(newton - distance[k]) < 0.2)
         is_cliff = inner[k] > outer[k] * (1 - 1e-3)
         # A positive parameter that only breaks the filter, far out, has no limit in the data.
         is_open[k] |= is_cliff & is_log[k] & (inner_sigmas[k] < target[k] - 0.5)
