@@ -189,24 +189,18 @@ class Solution:
     def _find(self, indices: list[int], level: float) -> None:
         names, tied = self.problem.naming.names, self.degeneracy.names if self.degeneracy else ()
         everywhere = Ends(self.optimum.point.repeat(2, axis=0), np.ones(2, dtype=bool))
-        for i in indices:
-            self._intervals[i, level] = self._as_interval(everywhere, i)
-        if not (indices := [i for i in indices if names[i] not in tied]):
-            return
-        index, side = np.repeat(indices, 2), np.tile(_SIDES, len(indices))
-        point, is_open = self._ends(index, side, np.full(len(index), sigmas_for(level)))
-        for k in np.flatnonzero(np.isin(index, self._weak) & ~is_open):
-            point[k], is_open[k] = self._calibrated_end(index[k], side[k], point[k], level)
-        for i, ends in zip(
-            indices,
-            map(Ends, point.reshape(-1, 2, len(names)), is_open.reshape(-1, 2)),
-            strict=True,
-        ):
-            self._intervals[i, level] = self._as_interval(ends, i)
-        for i in indices:
-            if self._drops_out(i, level):
-                ends = self._intervals[i, level].ends._replace(is_open=everywhere.is_open)
-                self._intervals[i, level] = self._as_interval(ends, i)
+        found = dict.fromkeys(indices, everywhere)
+        if separable := [i for i in indices if names[i] not in tied]:
+            index, side = np.repeat(separable, 2), np.tile(_SIDES, len(separable))
+            point, is_open = self._ends(index, side, np.full(len(index), sigmas_for(level)))
+            for k in np.flatnonzero(np.isin(index, self._weak) & ~is_open):
+                point[k], is_open[k] = self._calibrated_end(index[k], side[k], point[k], level)
+            found |= {i: Ends(point[index == i], is_open[index == i]) for i in separable}
+        # Locations last, since they may drop out with the others.
+        locations = roles_of(self.problem.system.model).locations
+        for i in sorted(found, key=lambda i: self.problem.naming.bases[i] in locations):
+            is_open = found[i].is_open | self._drops_out(i, level)
+            self._intervals[i, level] = self._as_interval(Ends(found[i].point, is_open), i)
 
     def _ends(self, index: Ints, side: Floats, sigmas: Floats) -> Ends:
         """The outermost end over all optima that are high enough."""
@@ -252,11 +246,8 @@ class Solution:
                 return found
         sigmas = threshold(end)
         found = reach(sigmas)
-        return (
-            reach(threshold(found[0]))
-            if sigmas > sigmas_for(level) + 0.3 and not found[1]
-            else found
-        )
+        has_moved_far = sigmas > sigmas_for(level) + 0.3 and not found[1]
+        return reach(threshold(found[0])) if has_moved_far else found
 
     def _as_interval(self, ends: Ends, index: int) -> Interval:
         points = _at_limits(self.problem, Ends(ends.point + self.shift, ends.is_open), index)
