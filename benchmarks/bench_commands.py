@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import perrin
@@ -18,16 +17,23 @@ ON_ONE_TRACK += ("stats", "mixture --columns x")
 ON_MANY_TRACKS = ("fit --model diffusion --each --output out.csv", "populations")
 
 
+# A process inherits its parent's peak memory, so a small one in between does the measuring.
+STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+command = [sys.executable, "-m", "perrin", *sys.argv[1:]]
+subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+"""
+
+
 def launch(arguments, folder, **environment):
     """The seconds and the megabytes that a command takes."""
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command = [sys.executable, "-m", "perrin", *arguments.split()]
-    with subprocess.Popen(command, cwd=folder, env=os.environ | environment, **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"`perrin {arguments}` failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1e3
+    command = [sys.executable, "-c", STOPWATCH, *arguments.split()]
+    outcome = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, check=True
+    )
+    return tuple(map(float, outcome.stdout.split()))
 
 
 def report(label, measured, limit=None):
