@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perrin.arrays import Floats, Ints
+from perrin.arrays import Floats, Ints, read_only
 from perrin.compiled.graph import WIDTH
 from perrin.compiled.threads import in_threads
 from perrin.data.tracks import Tracks
@@ -201,10 +201,3 @@ def readings_of(tracks: Tracks) -> Readings:
 
 def _in_every_lane(values: Floats) -> Floats:
     return np.repeat(values[None, None, :, :, None], WIDTH, axis=-1)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """numba compiles apart for writable and read-only arrays, so all are passed as the latter."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
