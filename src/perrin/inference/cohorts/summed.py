@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from perrin.arrays import Floats, Ints
-from perrin.engine.likelihood import END, WARM, Likelihood, read_only
+from perrin.arrays import Floats, Ints, read_only
+from perrin.engine.likelihood import END, WARM, Likelihood
 from perrin.engine.schedule import Readings
 from perrin.engine.scoring import Totals
 from perrin.inference.cohorts.workers import resident, results
