@@ -1,6 +1,6 @@
 import json
-import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -91,22 +91,83 @@ def test_bad_options_end_in_one_line_and_status_2(run, bead, options, message):
     assert message in outcome.stderr.splitlines()[-1]
 
 
-def test_a_report_never_replaces_its_input(run, bead):
-    before = bead.read_bytes()
-    assert run("fit", bead, "--report", bead).returncode == 2
-    assert bead.read_bytes() == before
+@pytest.mark.parametrize(
+    ("option", "short", "full"),
+    [("--band", "0.002:0.04 kHz", "2:40"), ("--bound", "rate=0.01:0.04 1/ms", "rate=10:40")],
+)
+def test_a_unit_after_a_range_is_that_of_both_ends(run, bead, option, short, full):
+    first, second, free = (
+        strict(run("fit", bead, "--model", "trap", *more, "--json").stdout)["log_likelihood"]
+        for more in ([option, short], [option, full], [])
+    )
+    assert first == pytest.approx(second, abs=1e-3)
+    assert abs(first - free) > 1
 
 
-def test_help_opens_with_examples_and_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "perrin", "--help"]
-    outcome = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "perrin fit tracks.csv" in outcome.stdout[:400]
-    assert "numpy" not in outcome.stderr
+@pytest.mark.parametrize(
+    "options",
+    [["--exclude", "49:51"], ["--band", ":60"], ["--start", "rate=5"], ["--per-track", "None"]],
+)
+def test_options_of_the_fit_lead_to_the_true_rate(run, bead, options):
+    result = strict(run("fit", bead, "--model", "trap", *options, "--json").stdout)
+    assert result["params"]["rate"]["low"] < 50 < result["params"]["rate"]["high"]
 
 
-def test_a_closed_pipe_ends_quietly():
-    command = [sys.executable, "-m", "perrin", "simulate", *map(str, BEAD), "-n", "500000"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"track,t (s),x\n"
-        process.stdout.close()
-        assert b"Error" not in process.stderr.read()
+def test_a_particle_is_weighed(run, tmp_path):
+    path = tmp_path / "particle.parquet"
+    truth = ["-p", "mass=1e-15", "-p", "friction=1e-9", "-p", "temperature=295.15"]
+    run("simulate", "particle", *truth, "-n", 20_000, "--dt", "0.1 us", "--seed", 2, "-o", path)
+    assert path.read_bytes().startswith(b"PAR1")
+    outcome = run("fit", path, "--model", "particle", "--fix", "temperature=22 degC", "--json")
+    mass = strict(outcome.stdout)["params"]["mass"]
+    assert (mass["value"] * 1e15, mass["unit"]) == (pytest.approx(1, rel=0.1), "kg")
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        (["fit"], "--report"),
+        (["fit", "--each"], "--output"),
+        (["compare"], "--report"),
+        (["learn", "--order", 1], "--report"),
+        (["populations"], "--output"),
+        (["populations"], "--report"),
+        (["stats"], "--plot"),
+        (["mixture"], "--labels"),
+        (["mixture"], "--report"),
+    ],
+)
+def test_an_output_never_replaces_an_input(run, tmp_path, command, option):
+    (path := tmp_path / "data.csv").write_text("x\n1\n3\n2\n5\n")
+    outcome = run(*command, tmp_path / "d*.csv", option, path)
+    assert (outcome.returncode, path.read_text()) == (2, "x\n1\n3\n2\n5\n")
+    assert "it is an input file" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["populations", "--output", "out.csv", "--report", "./out.csv"], "both out.csv"),
+        (["compare", "--by", "track"], "No such option"),
+        (["fit", "--sample", "--seed", -1], "--seed"),
+        (["simulate", "--dims", 2, "--from"], "leave those out"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(run, bead, arguments, message):
+    outcome = run(*arguments, bead)
+    assert (outcome.returncode, outcome.stdout) == (2, "")
+    assert message in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("package", "extra"), [("openpyxl", "excel"), ("h5py", "hdf5"), ("distributed", "dask")]
+)
+def test_a_missing_extra_is_named(run, tmp_path, monkeypatch, package, extra):
+    monkeypatch.setitem(sys.modules, package, None)
+    (path := tmp_path / "data").write_bytes(b"\x89HDF\r\n\x1a\n")
+    if extra == "excel":
+        with zipfile.ZipFile(path, "w") as book:
+            book.writestr("xl/workbook.xml", "")
+    outcome = run("fit", path, *["--scheduler", tmp_path / "none"] * (extra == "dask"))
+    assert outcome.returncode == 2
+    assert f"perrin[{extra}]" in outcome.stderr

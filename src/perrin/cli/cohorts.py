@@ -2,13 +2,12 @@
 
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perrin.cli.modelling import option, with_options
-from perrin.cli.output import print_json, print_remarks
+from perrin.cli.options import Output, option, with_options
+from perrin.cli.output import print_json, print_remarks, print_warnings, print_written
 from perrin.cli.presenting import Presentation
 from perrin.cli.reading import Files
 from perrin.errors import ConvergenceError, InputError
@@ -21,7 +20,6 @@ RemoveDrift = Annotated[
     bool, typer.Option("--remove-drift", help="Take out the motion that a movie's tracks share.")
 ]
 Scheduler = Annotated[str | None, option("--scheduler", "ADDRESS", "Work on this Dask cluster.")]
-Output = Annotated[Path | None, option("--output", "TABLE", "Write a .csv or .parquet table.")]
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,8 @@ class Cohort:
         by = files.keywords.get("by")
         self._check(by, shown)
         if self.output:
-            check_table(self.output, files.paths)
+            check_table(self.output)
+        files.check_outputs(self.output)
         keywords = files.keywords | {"by": label_columns(by, self.replicate) or None}
         with cluster(self.scheduler) as client:
             files = replace(
@@ -93,7 +92,8 @@ class Cohort:
             sys.stdout.write(as_csv(table) or "")
         said = () if isinstance(data, list) else data.notes
         print_remarks(text for text in table.attrs["remarks"] if text not in said)
-        print_remarks([each_summary(table), *[f"Wrote {self.output}."] * bool(self.output)])
+        print_remarks([each_summary(table)])
+        print_written(self.output)
         if not (table["status"] == "ok").any():
             raise ConvergenceError("No track could be fitted; see each one's status, or pool them.")
 
@@ -107,10 +107,10 @@ class Cohort:
         design: Any = {"by": by, "replicate": self.replicate, "reference": self.reference}
         found = conditions(tracks, model, **design, **options)
         print_json(found.to_dict()) if as_json else print(conditions_text(found, warnings=False))
-        print_remarks(f"Warning: {text}" for text in found.warnings)
+        print_warnings(found.warnings)
         if self.output:
             write_table(found.to_frame(), self.output)
-            print_remarks([f"Wrote {self.output}."])
+            print_written(self.output)
 
 
 takes_cohort = with_options("cohort", Cohort)

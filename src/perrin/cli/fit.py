@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perrin.cli.cohorts import Cohort, takes_cohort
-from perrin.cli.modelling import option, takes_fit_options
-from perrin.cli.output import AsJson, print_remarks
+from perrin.cli.modelling import takes_fit_options
+from perrin.cli.options import AsJson, option
+from perrin.cli.output import print_remarks
 from perrin.cli.presenting import Presentation, presents_fit
-from perrin.cli.reading import Files, takes_files
+from perrin.cli.reading import Files, takes_files, takes_labelled_files
+from perrin.saving import check_output
 
 if TYPE_CHECKING:
     from perrin.inference.posing.options import Options
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 _MODEL_HELP = "A name, such as trap, or an equation."
 
 
-@takes_files
+@takes_labelled_files
 @presents_fit
 @takes_cohort
 @takes_fit_options
@@ -107,12 +109,18 @@ def demo(
         "perrin-demo.html"
     ),
 ) -> None:
-    """Simulate a trapped bead, find its equation, and write a report."""
+    """Simulate a trapped bead, fit it, and write a report.
+
+    \b
+    perrin demo
+    perrin demo --report bead.html
+    """
     from dataclasses import replace
 
     from perrin.inference.fitting import fit
     from perrin.inference.simulation import simulate
 
+    check_output(report)
     truth = {"rate": 50.0, "D": 0.2, "error": 0.005}
     print_remarks(
         [

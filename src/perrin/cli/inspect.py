@@ -2,14 +2,20 @@
 
 from typing import Any
 
-from perrin.cli.output import AsJson, print_json
-from perrin.cli.reading import Files, takes_files
+from perrin.cli.options import AsJson
+from perrin.cli.output import print_json
+from perrin.cli.reading import Files, takes_labelled_files
 from perrin.report.digits import aligned
 
 
-@takes_files
+@takes_labelled_files
 def inspect(files: Files, as_json: AsJson = False) -> None:
-    """Show how files are read: columns, units, tracks, step, gaps and all that is left out."""
+    """Show how files are read, and all that is left out.
+
+    \b
+    perrin inspect spots.csv
+    perrin inspect run.txt --position 2 --time 3 --scale "0.11 um"
+    """
     from perrin.data.overview import overview
 
     found = overview(files.read(quiet=True))

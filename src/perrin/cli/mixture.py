@@ -2,16 +2,19 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from perrin.cli.output import AsJson, print_json, print_remarks
-from perrin.cli.stats import PlotFile
+from perrin.cli.options import AsJson, Plot, Report, option
+from perrin.cli.output import print_json, print_remarks, print_written
+from perrin.cli.reading import Files, takes_cell_options
 from perrin.errors import ConvergenceError, InputError
 
 
+@takes_cell_options
 def mixture(
+    reading: dict[str, Any],
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or - for standard input.")],
     more_columns: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     columns: Annotated[
@@ -19,25 +22,28 @@ def mixture(
         typer.Option(metavar="A,B", help="By name or number from 1. Default: all with numbers."),
     ] = None,
     components: Annotated[
-        int | None, typer.Option("--components", "-k", min=1, help="Default: chosen by BIC.")
+        int | None, option("--components -k", "N", "Default: chosen by BIC.", min=1)
     ] = None,
-    covariance: Annotated[str, typer.Option(help="full, tied, diag or spherical.")] = "full",
+    covariance: Annotated[
+        str, option("--covariance", "KIND", "full, tied, diag or spherical.")
+    ] = "full",
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="How many times each row was seen.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the starts.")] = 0,
+    seed: Annotated[int, option("--seed", "N", "Seeds the starts.", min=0)] = 0,
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each row's component as CSV.")
     ] = None,
-    plot: PlotFile = None,
-    report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Write a report.")] = None,
+    plot: Plot = None,
+    report: Report = None,
     as_json: AsJson = False,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
-    missing: Annotated[str | None, typer.Option(help="Further marks of a missing value.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The text encoding.")] = None,
 ) -> None:
-    """Fit a mixture of Gaussians to columns of a table."""
+    """Fit a mixture of Gaussians to columns of a table.
+
+    \b
+    perrin mixture steps.csv
+    perrin mixture patients.csv --columns glucose,insulin -k 3 --plot groups.png
+    """
     import numpy as np
     import pandas as pd
 
@@ -46,7 +52,7 @@ def mixture(
     from perrin.report.axes import panels, save_figure
     from perrin.report.mixture_page import write_mixture_report
     from perrin.report.mixture_plots import views_of
-    from perrin.saving import check_output, saving
+    from perrin.saving import saving
     from perrin.stats.mixture import GaussianMixture
 
     names = [
@@ -54,9 +60,8 @@ def mixture(
     ]
     if weights and not names:
         raise InputError("--weights needs --columns; name the columns to fit.")
-    if report:
-        check_output(report, [file])
-    reading = {"decimal": decimal, "missing": missing, "sheet": sheet, "encoding": encoding}
+    files = Files([file], reading)
+    files.check_outputs(labels, plot, report)
     whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None, **reading))
     for name, column in whole.items():
         if column.isna().all() or np.isinf(column).any():
@@ -76,17 +81,17 @@ def mixture(
     if labels:
         shares = pd.DataFrame(model.predict_proba(table), table.index).add_prefix("probability_")
         shares["component"] = pd.array(model.predict(table))
-        with saving(labels, [file]) as draft:
+        with saving(labels) as draft:
             pd.concat([whole, shares], axis=1).to_csv(draft, index=False)
     if plot:
         pairs = views_of(table.shape[1])
         figure, axes = panels(len(pairs))
         for pair, ax in zip(pairs, axes, strict=True):
             model.plot(table, columns=pair, sample_weight=counts, ax=ax)
-        save_figure(figure, plot, [file])
+        save_figure(figure, plot)
     if report:
-        write_mixture_report(model, report, table, counts, [file])
-        print_remarks([f"Wrote {report}."])
+        write_mixture_report(model, report, table, counts, files.paths)
+    print_written(labels, plot, report)
     log_likelihood = model.lower_bound_ * (len(table) if counts is None else np.sum(counts))
     bic, k = model.bic(table, counts), model.n_components_
     if not as_json:

@@ -1,53 +1,15 @@
 """The options that every fitting command shares."""
 
-import inspect
-from collections.abc import Callable, Iterable
-from functools import wraps
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from perrin.cli.options import option, pairs, with_options
 from perrin.errors import InputError
 
 if TYPE_CHECKING:
     from perrin.inference.posing.options import Options
 
-Command = Callable[..., None]
-
-
-def option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text)
-
-
-def pairs(given: Iterable[str] | None, flag: str) -> dict[str, str]:
-    """NAME=VALUE arguments as a dict."""
-    found = {}
-    for text in given or ():
-        name, equals, value = (part.strip() for part in text.partition("="))
-        if not (name and equals and value):
-            raise InputError(f"{flag} is {text!r}; write it as NAME=VALUE, such as error=0.")
-        if name in found:
-            raise InputError(f"{flag} gives {name} twice; give it once.")
-        found[name] = value
-    return found
-
-
-def with_options(name: str, gather: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Put `gather`'s options in the place of a command's parameter, which gets its result."""
-    shared = inspect.signature(gather).parameters
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def gathered(*first: Any, **given: Any) -> None:
-            result = gather(**{key: given.pop(key) for key in shared})
-            command(*first, **given, **{name: result})
-
-        head, *rest = (p for p in inspect.signature(command).parameters.values() if p.name != name)
-        keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in (*rest, *shared.values())]
-        gathered.__signature__ = inspect.Signature([head, *keywords])  # type: ignore[attr-defined]
-        return gathered
-
-    return decorate
+_NUMBER = r"(?>[-+]?[\d.]+(?:[eE][-+]?\d+|/[\d.]+)?)"
 
 
 def _fit_options(
@@ -68,7 +30,7 @@ def _fit_options(
     ] = None,
     band: Annotated[
         list[str] | None,
-        option("--band", "LOW:HIGH", "Fit only these frequencies: '54 kHz:70 kHz'."),
+        option("--band", "LOW:HIGH", "Fit only these frequencies: '54:70 kHz'."),
     ] = None,
     exclude: Annotated[
         list[str] | None, option("--exclude", "LOW:HIGH", "Leave out these frequencies: 49:51.")
@@ -99,7 +61,8 @@ def _fit_options(
     }
     options = {key: value for key, value in options.items() if value not in (None, {}, [])}
     if per_track is not None:
-        options["per_track"] = [name.strip() for name in per_track.split(",") if name != "none"]
+        names = per_track.replace(",", " ").split()
+        options["per_track"] = [name for name in names if name.lower() != "none"]
     return options  # type: ignore[no-any-return]
 
 
@@ -113,4 +76,7 @@ def _range(text: str, flag: str) -> tuple[str | None, str | None]:
         raise InputError(
             f"{flag} is {text!r}; write a range as LOW:HIGH, leaving an open end blank."
         )
+    # In '54:70 kHz', the unit is that of both ends.
+    if re.fullmatch(_NUMBER, low) and (unit := re.fullmatch(rf"{_NUMBER}(.*[^\W\d].*)", high)):
+        low = f"{low} {unit[1].strip()}"
     return low or None, high or None

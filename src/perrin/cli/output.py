@@ -4,11 +4,8 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
-
-import typer
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON instead of a table.")]
+from pathlib import Path
+from typing import Any
 
 
 def print_json(content: Mapping[str, Any]) -> None:
@@ -18,6 +15,14 @@ def print_json(content: Mapping[str, Any]) -> None:
 def print_remarks(remarks: Iterable[str]) -> None:
     for remark in remarks:
         print(remark, file=sys.stderr)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    print_remarks(f"Warning: {text}" for text in warnings)
+
+
+def print_written(*paths: Path | None) -> None:
+    print_remarks(f"Wrote {path}." for path in paths if path)
 
 
 def _strict(value: Any) -> Any:

@@ -2,14 +2,13 @@
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from perrin.cli.cohorts import Output, RemoveDrift, Scheduler
-from perrin.cli.modelling import option, takes_fit_options
-from perrin.cli.output import AsJson, print_json, print_remarks
+from perrin.cli.cohorts import RemoveDrift, Scheduler
+from perrin.cli.modelling import takes_fit_options
+from perrin.cli.options import AsJson, Output, Report, option
+from perrin.cli.output import print_json, print_warnings, print_written
 from perrin.cli.reading import Files, takes_files
-from perrin.saving import check_output
 
 if TYPE_CHECKING:
     from perrin.inference.posing.options import Options
@@ -21,14 +20,14 @@ def populations(
     files: Files,
     options: "Options",
     model: Annotated[str, option("--model", "MODEL", "A name or an equation.")] = "diffusion",
-    k: Annotated[int | None, option("--k", "N", "How many; chosen if left out.")] = None,
+    k: Annotated[int | None, option("--k -k", "N", "How many; chosen if left out.")] = None,
     remove_drift: RemoveDrift = False,
     scheduler: Scheduler = None,
     output: Output = None,
     as_json: AsJson = False,
-    report: Annotated[Path | None, option("--report", "OUT.html", "Write a report.")] = None,
+    report: Report = None,
 ) -> None:
-    """Sort tracks into populations, such as bound and free molecules.
+    """Sort tracks into populations, such as bound and free.
 
     \b
     perrin populations spots.csv --dt "10 ms" --scale "0.16 um"
@@ -41,18 +40,18 @@ def populations(
     from perrin.report.cohort_tables import populations_text
 
     chosen = model if model == "auto" else as_model(model)
-    for path, check in ((output, check_table), (report, check_output)):
-        if path:
-            check(path, files.paths)
+    if output:
+        check_table(output)
+    files.check_outputs(output, report)
     with cluster(scheduler) as client:
         tracks = replace(files, executor=client, removes_drift=remove_drift).read()
         found = populations(tracks, chosen, k=k, **(options | {"executor": client}))
     print_json(found.to_dict()) if as_json else print(populations_text(found, warnings=False))
-    print_remarks(f"Warning: {text}" for text in found.warnings)
+    print_warnings(found.warnings)
     if output:
         write_table(found.to_frame(), output)
     if report:
         found.report(report)
-    print_remarks(f"Wrote {path}." for path in (output, report) if path)
+    print_written(output, report)
     if not found.converged:
         sys.exit(1)

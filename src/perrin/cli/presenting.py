@@ -2,15 +2,13 @@
 
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perrin.cli.modelling import option, pairs, with_options
-from perrin.cli.output import AsJson, print_json, print_remarks
+from perrin.cli.options import AsJson, Report, option, pairs, with_options
+from perrin.cli.output import print_json, print_warnings, print_written
 from perrin.cli.reading import Files
-from perrin.saving import check_output
 
 if TYPE_CHECKING:
     from perrin.data.tracks import Tracks
@@ -33,16 +31,15 @@ class Presentation:
         int | None, option("--forecast", "STEPS", "Also forecast this many readings.")
     ] = None
     annualise: Annotated[
-        bool, typer.Option("--annualise", help="Count time in years; a row is a trading day.")
+        bool,
+        typer.Option("--annualise", help="Count time in years; undated rows are trading days."),
     ] = False
-    seed: Annotated[int, option("--seed", "N", "For the sample and the forecast.")] = 0
+    seed: Annotated[int, option("--seed", "N", "For the sample and the forecast.", min=0)] = 0
     as_json: AsJson = False
-    report: Annotated[Path | None, option("--report", "OUT.html", "Write a report.")] = None
+    report: Report = None
 
     def read(self, files: Files) -> "Tracks":
-        """Refuse an output that cannot be written before any slow work, then read."""
-        if self.report:
-            check_output(self.report, files.paths)
+        files.check_outputs(self.report)
         tracks = files.read()
         return _in_years(tracks) if self.annualise else tracks
 
@@ -66,12 +63,12 @@ class Presentation:
             print_json(fit.to_dict() | {"derived": derived} | more | parts)
         else:
             print(fit_text(fit, quantities, warnings=False), *extras.values(), sep="\n\n")
-        print_remarks(f"Warning: {text}" for text in fit.warnings)
+        print_warnings(fit.warnings)
         if self.report:
             from perrin.report.html import write_report
 
             write_report(fit, self.report, quantities=quantities, seed=self.seed, **extras)
-            print_remarks([f"Wrote {self.report}."])
+            print_written(self.report)
         if not fit.converged:
             sys.exit(1)
 

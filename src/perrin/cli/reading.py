@@ -1,23 +1,20 @@
-"""The options by which every command reads its files.
+"""The options by which every command reads its files."""
 
-A command decorated with `reads_tracks` takes a first parameter `tracks: Tracks` in their place; one
-decorated with `takes_files` takes `files: Files`, and reads them when and where it likes.
-"""
-
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from inspect import Parameter
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from perrin.cli.options import option, with_options
 from perrin.cli.output import print_remarks
+from perrin.data.paths import expand
+from perrin.errors import InputError
+from perrin.saving import check_output
 
 if TYPE_CHECKING:
     from perrin.data.tracks import Tracks
-
-Command = Callable[..., None]
 
 # Each keyword of `perrin.read`: its flag, what its value is called, and its help.
 _OPTIONS = {
@@ -40,7 +37,7 @@ _OPTIONS = {
     "min_likelihood": ("--min-likelihood", "P", "Leave out DeepLabCut's readings below this."),
 }
 _Paths = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Files, patterns, or - for standard input.")
+    list[str], typer.Argument(metavar="FILE", help="Files, patterns, or - for standard input.")
 ]
 _Log = Annotated[bool, typer.Option("--log", help="Take the logarithm of the positions.")]
 
@@ -56,9 +53,14 @@ class Files:
 
     @property
     def paths(self) -> list[str]:
-        from perrin.data.paths import expand
-
         return expand(self.patterns)
+
+    def check_outputs(self, *outputs: Path | None) -> None:
+        """Before any slow work, refuse what cannot be written or would replace another file."""
+        inputs = ["/dev/stdin" if path == "-" else path for path in self.paths]
+        targets = [check_output(path, inputs) for path in outputs if path]
+        if twice := [path for path in targets if targets.count(path) > 1]:
+            raise InputError(f"Two outputs are both {twice[0].name}; give each its own name.")
 
     def read(self, *, quiet: bool = False) -> "Tracks":
         """Read them all, and say in a line what was found."""
@@ -76,36 +78,27 @@ class Files:
         return tracks
 
 
-def takes_files(command: Command) -> Command:
-    """Replace the command's first parameter by the files and the options for reading them."""
-
-    @wraps(command)
-    def with_files(files: list[str], **given: Any) -> None:
-        keywords = {name: given.pop(f"read_{name}") for name in (*_OPTIONS, "log")}
-        chosen = {name: value for name, value in keywords.items() if value not in (None, False)}
-        command(Files(files, chosen), **given)
-
-    def parameter(name: str, annotation: Any, **default: Any) -> inspect.Parameter:
-        return inspect.Parameter(name, keyword, annotation=annotation, **default)
-
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    _, *own = inspect.signature(command).parameters.values()
-    parameters = [parameter("files", _Paths), *(each.replace(kind=keyword) for each in own)]
-    for name, (flag, metavar, text) in _OPTIONS.items():
-        option = Annotated[str | None, typer.Option(flag, metavar=metavar, help=text)]
-        parameters.append(parameter(f"read_{name}", option, default=None))
-    parameters.append(parameter("read_log", _Log, default=False))
-    with_files.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_files.__annotations__ = {each.name: each.annotation for each in parameters}
-    del with_files.__wrapped__
-    return with_files
+def _files(patterns: list[str], **given: Any) -> Files:
+    return Files(
+        patterns, {key: value for key, value in given.items() if value not in (None, False)}
+    )
 
 
-def reads_tracks(command: Command) -> Command:
-    """As `takes_files`, for a command whose first parameter is the tracks themselves."""
+def _parameter(name: str, annotation: Any, default: Any = None) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
-    @wraps(command)
-    def with_tracks(files: Files, **given: Any) -> None:
-        command(files.read(), **given)
 
-    return takes_files(with_tracks)
+def _parameters(*names: str) -> list[Parameter]:
+    return [_parameter(name, Annotated[str | None, option(*_OPTIONS[name])]) for name in names]
+
+
+_USUAL = [
+    _parameter("patterns", _Paths, Parameter.empty),
+    *_parameters(*(name for name in _OPTIONS if name != "by")),
+    _parameter("log", _Log, False),
+]
+takes_files = with_options("files", _files, _USUAL)
+takes_labelled_files = with_options("files", _files, [*_USUAL, *_parameters("by")])
+takes_cell_options = with_options(
+    "reading", dict, _parameters("decimal", "missing", "sheet", "encoding")
+)

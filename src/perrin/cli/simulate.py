@@ -1,45 +1,65 @@
 """`perrin simulate` and `perrin plan`."""
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perrin.cli.modelling import option, pairs
-from perrin.cli.output import AsJson, print_json
+from perrin.cli.options import AsJson, option, pairs, with_options
+from perrin.cli.output import print_json
 from perrin.errors import InputError
 from perrin.saving import saving
 
 if TYPE_CHECKING:
     from perrin.data.tracks import Tracks
 
-_Name = Annotated[str | None, typer.Argument(metavar="MODEL", help="A name or an equation.")]
-_Model = Annotated[str | None, option("--model", "MODEL", "The same, as an option.")]
-_Params = Annotated[
-    list[str] | None,
-    typer.Option("--param", "--fix", "-p", metavar="NAME=VALUE", help="A parameter."),
-]
-_Count = Annotated[int, typer.Option("--n", "-n", metavar="N", help="Readings in a track.")]
-_Step = Annotated[str | None, option("--dt", "STEP", "The time between readings; 1 if left out.")]
-_Tracks = Annotated[int, option("--tracks", "N", "How many tracks.")]
-_Dims = Annotated[int, option("--dims", "1|2|3", "How many axes.")]
-_Exposure = Annotated[str, option("--exposure", "TIME", "How long the shutter is open.")]
+
+@dataclass(frozen=True)
+class Experiment:
+    name: Annotated[str | None, typer.Argument(metavar="MODEL", help="A name or an equation.")] = (
+        None
+    )
+    model: Annotated[str | None, option("--model", "MODEL", "The same, as an option.")] = None
+    params: Annotated[
+        list[str] | None, option("--param --fix -p", "NAME=VALUE", "A parameter.")
+    ] = None
+    n: Annotated[int, option("--n -n", "N", "Readings in a track.")] = 1000
+    dt: Annotated[
+        str | None, option("--dt", "STEP", "The time between readings; 1 if left out.")
+    ] = None
+    tracks: Annotated[int, option("--tracks", "N", "How many tracks.")] = 1
+    dims: Annotated[int, option("--dims", "1|2|3", "How many axes.")] = 1
+    exposure: Annotated[str, option("--exposure", "TIME", "How long the shutter is open.")] = "0"
+
+    def keywords(self) -> dict[str, Any]:
+        """As `perrin.simulate` and `perrin.plan` take them."""
+        if (self.name is None) == (self.model is None):
+            raise InputError("Give one model, as in `perrin simulate trap -p rate=1 -p D=1`.")
+        return {
+            "model": self.name or self.model,
+            "params": pairs(self.params, "--param"),
+            "n": self.n,
+            "dt": self.dt or 1,
+            "tracks": self.tracks,
+            "dims": self.dims,
+            "exposure": self.exposure,
+        }
 
 
+takes_experiment = with_options("experiment", Experiment)
+
+
+@takes_experiment
 def simulate(
-    name: _Name = None,
-    model: _Model = None,
-    params: _Params = None,
-    n: _Count = 1000,
-    dt: _Step = None,
-    tracks: _Tracks = 1,
-    dims: _Dims = 1,
-    exposure: _Exposure = "0",
-    saved: Annotated[Path | None, option("--from", "FIT.json", "Use a saved fit instead.")] = None,
-    seed: Annotated[int | None, option("--seed", "N", "For the same tracks each time.")] = None,
+    experiment: Experiment,
+    saved: Annotated[Path | None, option("--from", "FIT.json", "Simulate a saved fit.")] = None,
+    seed: Annotated[
+        int | None, option("--seed", "N", "For the same tracks each time.", min=0)
+    ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT.csv", help="Write here.")
+        Path | None, option("--output -o", "TABLE", "Write CSV, or .parquet.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,43 +71,32 @@ def simulate(
     """
     from perrin.inference.simulation import simulate
 
-    if seed is not None and seed < 0:
-        raise InputError(f"--seed is {seed}; give 0 or more.")
-    if saved and (name or model or params):
-        raise InputError("A saved fit holds its model and parameters; give --from alone.")
     if saved:
         from perrin.inference.loading import load
 
-        drawn = load(saved).simulate(n=n, dt=dt, tracks=tracks, rng=seed)
+        size: dict[str, Any] = {"n": experiment.n, "dt": experiment.dt, "tracks": experiment.tracks}
+        if experiment != Experiment(**size):
+            raise InputError(
+                "A saved fit holds its model, parameters, axes and exposure; leave those out."
+            )
+        drawn = load(saved).simulate(**size, rng=seed)
     else:
-        design: dict[str, Any] = {
-            "n": n,
-            "dt": dt or 1,
-            "tracks": tracks,
-            "dims": dims,
-            "exposure": exposure,
-        }
-        drawn = simulate(_one_of(name, model), pairs(params, "--param"), **design, rng=seed)
+        drawn = simulate(**experiment.keywords(), rng=seed)
+    table = _table(drawn)
     if output:
         with saving(output, [saved] if saved else []) as draft:
-            _table(drawn).write_csv(draft)
+            (table.write_parquet if draft.suffix.lower() == ".parquet" else table.write_csv)(draft)
     if as_json:
-        columns = {"track": _table(drawn).to_series().to_numpy(), "t": drawn.times}
+        columns = {"track": table["track"].to_numpy(), "t": drawn.times}
         print_json(columns | dict(zip(drawn.axes, drawn.positions, strict=True)))
     elif not output:
-        for number, rows in enumerate(_table(drawn).iter_slices(100_000)):
+        for number, rows in enumerate(table.iter_slices(100_000)):
             sys.stdout.write(rows.write_csv(include_header=not number))
 
 
+@takes_experiment
 def plan(
-    name: _Name = None,
-    model: _Model = None,
-    params: _Params = None,
-    n: _Count = 1000,
-    dt: _Step = None,
-    tracks: _Tracks = 1,
-    dims: _Dims = 1,
-    exposure: _Exposure = "0",
+    experiment: Experiment,
     known: Annotated[
         list[str] | None, option("--known", "NAME", "A parameter that you will fix.")
     ] = None,
@@ -100,21 +109,8 @@ def plan(
     """
     from perrin.inference.planning import plan
 
-    design: dict[str, Any] = {
-        "n": n,
-        "dt": dt or 1,
-        "tracks": tracks,
-        "dims": dims,
-        "exposure": exposure,
-    }
-    result = plan(_one_of(name, model), pairs(params, "--param"), **design, fixed=known or ())
+    result = plan(**experiment.keywords(), fixed=known or ())
     print_json(result.to_dict()) if as_json else print(result)
-
-
-def _one_of(name: str | None, model: str | None) -> str:
-    if (name is None) == (model is None):
-        raise InputError("Give one model, as in `perrin simulate trap -p rate=1 -p D=1`.")
-    return str(name or model)
 
 
 def _table(tracks: "Tracks") -> Any:

@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perrin.cli.output import AsJson, print_json, print_remarks
-from perrin.cli.reading import Files, takes_files
+from perrin.cli.options import AsJson, Plot
+from perrin.cli.output import print_json, print_remarks, print_written
+from perrin.cli.reading import Files, takes_labelled_files
 from perrin.errors import InputError
 
 if TYPE_CHECKING:
     from perrin.data.tracks import Tracks
 
-PlotFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Draw into a PNG, PDF or SVG.")]
-
 _FEW_INDEPENDENT = 20
 
 
-@takes_files
+@takes_labelled_files
 def stats(
     files: Files,
     split: Annotated[
@@ -36,14 +35,21 @@ def stats(
     kramers_moyal: Annotated[
         bool, typer.Option("--kramers-moyal", help="Add drift, diffusion and higher coefficients.")
     ] = False,
-    plot: PlotFile = None,
+    plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the mean, spread and autocorrelation, and compare dates or groups (--by)."""
+    """Show the mean, spread and autocorrelation of a series.
+
+    \b
+    perrin stats bead.csv --msd --spectrum --plot bead.png
+    perrin stats river.csv --split 2021-07-14 --max-lag "30 days"
+    perrin stats cells.csv --by treatment
+    """
     from perrin import stats
     from perrin.data.units import in_units, magnitude
     from perrin.stats.layout import lay_out
 
+    files.check_outputs(plot)
     tracks = files.read()
     if tracks.epoch is not None and tracks.time_unit == "s" and tracks.times.max() > 3 * 86400:
         tracks = in_units(tracks, tracks.length_unit, "day")
@@ -76,7 +82,8 @@ def stats(
     }
     curves = {name: compute(tracks) for name, compute in of_all.items() if compute}
     if plot:
-        _draw(tracks, [*axes[tracks.axes[0]].values(), *curves.values()][1:], plot, files.paths)
+        _draw(tracks, [*axes[tracks.axes[0]].values(), *curves.values()][1:], plot)
+        print_written(plot)
     print_remarks(
         f"The record of {axis} spans few correlation times, so its errors are rough; "
         "if it wanders without returning, look at --msd instead."
@@ -96,7 +103,7 @@ def _plain(results: dict[str, Any]) -> dict[str, Any]:
     return {name: result.to_dict() for name, result in results.items()}
 
 
-def _draw(tracks: "Tracks", results: list[Any], path: Path, inputs: list[str]) -> None:
+def _draw(tracks: "Tracks", results: list[Any], path: Path) -> None:
     from perrin.report.axes import panels, save_figure
     from perrin.report.stats_plots import plot_series
     from perrin.stats import fit_gaussian
@@ -110,4 +117,4 @@ def _draw(tracks: "Tracks", results: list[Any], path: Path, inputs: list[str]) -
     for draw, ax in zip(drawings, axes, strict=True):
         draw(ax=ax)
     axes[1].set_xlabel(axes[0].get_ylabel())
-    save_figure(figure, path, inputs)
+    save_figure(figure, path)
