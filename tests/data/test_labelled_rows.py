@@ -128,6 +128,11 @@ def test_a_short_second_run_is_not_mixed_into_the_first(read_text, walks):
     assert read_text(table("t x", times, [*walks[0], *walks[0, :10] + 0.5])).n_points == 210
 
 
+def test_a_space_of_any_kind_is_the_same_name(read_text):
+    text = table("track x", ["cell\xa01", "cell 1", "cell  1"], [1, 3, 2])
+    assert read_text(text).names.tolist() == ["cell 1"]
+
+
 def test_an_accent_typed_apart_is_the_same_name(read_text):
     text = table("track x", ["é", "e\N{COMBINING ACUTE ACCENT}", "é"], [1, 3, 2])
     assert read_text(text).names.tolist() == ["é"]

@@ -35,6 +35,8 @@ FORMS = {
     "totals": CLEAN + "Total,1235.375\nSource: our lab\n",
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "remark over two lines": CLEAN.replace(")\n", "),remark\n").replace(",3\n", ',3,"a,\nb"\n'),
+    "wrapped headings": '"t\n(s)","x\n(µm)"\n' + ROWS,
+    "quotes in a title": 'Run "A\nin a 2" dish, 3" deep, 1" wide\n' + CLEAN,
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -73,6 +75,7 @@ def test_missing_values_leave_a_gap(read_text, mark):
         ("x,y\n0,5\n0.1,7\n0.2,3\n", [5, 7, 3]),
         ("Date,T\n2024-01-01,5\n2024-01-02,7\n2024-01-03,3\n", [5, 7, 3]),
         ("T,time,x\n20,0,5\n22,1,7\n21,2,3\n", [5, 7, 3]),
+        ("<DATE>,<CLOSE>\n20240102,5\n20240103,7\n20240104,3\n", [5, 7, 3]),
         ("2024-01-05\nx\n5\n7\n3\n", [5, 7, 3]),
         ("# bead position\n5 0\n7 1\n3 2\n", [5, 7, 3]),
         (
@@ -91,7 +94,14 @@ def test_the_position_is_found(read_text, text, x):
     ("text", "message"),
     [
         ("", "empty"),
+        ("\ufeff", "empty"),
+        ("1\n3", "too short"),
         ("t,x\n", "no numbers"),
+        ("about 0.5\n1\n3\n2\n", "line 1, 'about 0.5'"),
+        ("<0.5\n1\n3\n2\n", "line 1, '<0.5'"),
+        ("height (cm)\npending\n1\n3\n2\n", "line 2, 'pending'"),
+        ("t;x\n0;1.200\n1;1.254\n2;980\n", "line 2.*--decimal"),
+        ("1.5,2.5,oops,4.4,2.2,1.0\n", "line 1, 'oops'"),
         ("a,b\nc,d\n", "no numbers"),
         (CLEAN.replace(",3\n", ",about 3\n"), "line 4, 'about 3'"),
         (CLEAN.replace("1234.5", "#DIV/0!"), "line 2, '#DIV/0!'"),
@@ -117,6 +127,33 @@ def test_the_position_is_found(read_text, text, x):
 def test_doubt_is_refused_with_its_place(read_text, text, message):
     with pytest.raises(InputError, match=message):
         read_text(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("oops\n1\n3\n2\n", "Took 'oops' in line 1 as the heading."),
+        ("t,x,y\n0,1,4\n1,3,5\n2,2,7\n3,4", "1 reading with an axis missing, from line 5."),
+        ("time,x\n00:58,1\n00:59,3\n01:00,2\n", "hours and minutes"),
+    ],
+)
+def test_what_could_be_otherwise_is_said(read_text, text, note):
+    assert note in read_text(text).notes[0]
+
+
+def test_a_first_row_that_counts_is_data_under_headings(read_text):
+    tracks = read_text("t,x,y\n0,1,2\n0.1,1.5,2.5\n0.2,1.25,3.5\n")
+    assert tracks.positions.tolist() == [[1, 1.5, 1.25], [2, 2.5, 3.5]]
+
+
+def test_a_frame_that_every_row_lacks_stays_a_gap(read_text):
+    tracks = read_text("1.5,2.5,,4.5,3.5\n9.5,8.5,,7.5,9.0\n", layout="rows")
+    assert tracks.times.tolist() == [0, 1, 3, 4] * 2
+
+
+def test_a_decimal_comma_may_show_late(read_text):
+    text = "t;x\n" + "".join(f"{t};{t % 7}\n" for t in range(500)) + "500;2,5\n"
+    assert read_text(text).positions[0, -1] == 2.5
 
 
 def test_options_settle_doubt(read_text):

@@ -84,6 +84,30 @@ def test_a_bare_number_never_inherits_a_wrong_unit(read_text):
     assert (tracks.length_unit, tracks.time_unit) == (None, None)
 
 
-@pytest.mark.parametrize(("stated", "unit"), [("mM", "mM"), ("nM", "nM"), ("MM", "mm")])
-def test_a_concentration_is_no_length(read_text, stated, unit):
-    assert read_text(f"t,level ({stated})\n0,1\n1,3\n2,2\n").length_unit == unit
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [
+        ("level (mM)", "mM"),
+        ("level (nM)", "nM"),
+        ("level (MM)", "mm"),
+        ("glucose (M)", "M"),
+        ("conductance (mS)", "mS"),
+        ("torque (Nm)", "Nm"),
+        ("bead M", None),
+        ("X (M)", "m"),
+        ("X_M", "m"),
+        ("Position (Nm)", "nm"),
+        ("x(t)", None),
+        ("x[k]", None),
+    ],
+)
+def test_capitals_tell_a_unit_from_a_length_or_a_time(read_text, heading, unit):
+    tracks = read_text(f"Time (mS),{heading}\n0,1\n1,3\n2,2\n")
+    assert (tracks.length_unit, tracks.time_unit) == (unit, "ms")
+
+
+def test_millions_are_not_metres(read_text):
+    tracks = read_text("t,volume\n0,90M\n1,92M\n2,89M\n")
+    assert (tracks.positions.tolist(), tracks.length_unit) == ([[90, 92, 89]], "M")
+    with pytest.raises(InputError, match="real lengths"):
+        in_si(tracks)

@@ -26,12 +26,14 @@ def inspect(files: Files, as_json: AsJson = False) -> None:
 
 
 def _rows(found: dict[str, Any]) -> list[tuple[str, str]]:
+    from perrin.data.tracks import listed
+
     length, time = (found[key] or "(unit unknown)" for key in ("length_unit", "time_unit"))
     sizes, unused = found["track_lengths"], found["unused"]
     rows = [("format", found["format"])]
     rows += [(f"{role} from", ", ".join(names)) for role, names in found["columns"].items()]
     if unused:
-        rows.append(("not used", ", ".join([*unused[:20], *["..."] * (len(unused) > 20)])))
+        rows.append(("not used", listed(unused)))
     rows += [
         ("tracks", f"{found['n_tracks']:,}"),
         ("readings", f"{found['n_points']:,}"),

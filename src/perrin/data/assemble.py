@@ -77,6 +77,11 @@ def assemble(
     if missing is not None:
         _drop_missing(readings, step)
         _check_length(readings)
+        if (holes := np.isnan(readings.positions)).any():
+            readings.notes.append(
+                f"Kept {counted(int(holes.any(axis=0).sum()), 'reading')} with an axis missing, "
+                f"from {readings.place(holes)}."
+            )
     _order_repeats(readings)
     _check_errors(readings)
     return Tracks(

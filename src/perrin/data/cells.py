@@ -1,5 +1,7 @@
 """Cells of text as numbers and as labels."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -13,6 +15,7 @@ MISSING = [
 ]
 _DIGITS = r"[-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eEdD][-+]?\d+)?"
 _AMOUNT = rf"^([$€£¥]?) ?({_DIGITS}) ?((?:[^\W\d]|[%°$€£¥]){{1,12}}|)$"
+_DOUBTFUL = "may hold decimals or thousands; give --decimal ',' or '.'"
 _SURELY = {
     ",": r"[-+]?(?:\d*,(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+(?:[. ]\d{3})+),\d+|\d,\d+[eE][-+]?\d+)",
     ".": r"[-+]?(?:\d*\.(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d+(?:,\d{3})+)\.\d+|\d+(?:,\d{3}){2,})",
@@ -57,6 +60,8 @@ def numbers(table: Table, index: int) -> tuple[pl.Series, str | None]:
     else:
         cells = text(table, index)
         values = cells.cast(pl.Float64, strict=False)
+        if table.decimal is None:
+            _check_points(table, index, cells)
         if values.null_count() > cells.null_count() or table.decimal == ",":
             values, suffix = _spelled(table, index, _tidy(cells))
             unit = suffix or unit
@@ -73,15 +78,23 @@ def labels(table: Table, index: int) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.eq_missing(column).all() else column
-    cells = text(table, index)
+    # Names come in long runs, and each run is tidied once.
+    lengths, values = column.rle().struct.unnest()
+    names = _names(text(replace(table, columns=[values]), 0))
+    return names.gather(np.repeat(np.arange(len(names), dtype=np.uint32), lengths.to_numpy()))
+
+
+def _names(cells: pl.Series) -> pl.Series:
     whole = cells.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
     if whole.null_count() > cells.null_count() and cells.str.contains(r"^\d\.\d+[eE]").any():
         exact = cells.cast(pl.Float64, strict=False)
         whole = exact.cast(pl.Int64, strict=False).set(exact % 1 != 0, None)
     if whole.null_count() == cells.null_count():
         return whole
-    # An accent may be typed with its letter or after it.
-    return cells.str.normalize("NFC") if cells.str.contains(r"\p{Mn}").any() else cells
+    # An accent may be typed with its letter or after it, and a space in several ways.
+    if cells.str.contains(r"\p{Mn}|[\s&&[^ ]]|  ").any():
+        cells = cells.str.normalize("NFC").str.replace_all(r"\s+", " ")
+    return cells.cast(pl.Enum(cells.drop_nulls().unique().sort()))
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
@@ -90,16 +103,27 @@ def _tidy(cells: pl.Series) -> pl.Series:
     return cells.str.replace(r"^\(([$€£¥]?)([\d.,]+)\)$|^-([$€£¥])|^([\d.,]+)-$", "$1$3-$2$4")
 
 
+def _check_points(table: Table, index: int, cells: pl.Series) -> None:
+    """Whoever writes 1.200 with three decimals writes 980.000, so beside 980 it may be 1200."""
+    if cells.head(10_000).str.contains(r"^-?\d{3}$").any():
+        padded = cells.str.contains(r"^-?[1-9]\d{0,2}\.\d\d0$")
+        if padded.any() and cells.str.contains(r"^-?\d{1,3}(\.\d{3})*$").all():
+            table.refuse(index, padded, _DOUBTFUL)
+
+
 def _spelled(table: Table, index: int, cells: pl.Series) -> tuple[pl.Series, str | None]:
     """Numbers with a decimal comma, grouped thousands, a currency sign or a unit."""
     sign, digits, suffix = cells.str.extract_groups(_AMOUNT).struct.unnest()
     digits, suffix = digits.str.strip_chars(), suffix + sign
     mark = table.decimal
-    if mark == "," and not table.decimal_given and not digits.str.contains(",").any():
-        mark = decimal_mark(digits.drop_nulls().head(1000).to_list(), semicolons=False)
+    # A column may differ from the rest of the table, or show its mark only far down.
+    unseen = {",": ",", None: "."}.get(mark)
+    if unseen and not table.decimal_given and not digits.str.contains(unseen, literal=True).any():
+        marked = digits.filter(digits.str.contains("[.,]")).head(1000)
+        mark = decimal_mark(marked.to_list(), semicolons=False)
     other = "," if table.decimal is None else r"\."
     if mark is None and (doubtful := digits.str.contains(rf"^[^.,]*{other}\d{{3}}$")).any():
-        table.refuse(index, doubtful, "may hold decimals or thousands; give --decimal ',' or '.'")
+        table.refuse(index, doubtful, _DOUBTFUL)
     mark, groups = (",", "[.' ]") if mark == "," else (".", "[,' ]")
     grouped = rf"^[-+]?[1-9]\d{{0,2}}(?:{groups}\d{{3}})+(?:[{mark}]\d*)?$"
     plain = digits.str.replace_all(groups, "").zip_with(digits.str.contains(grouped), digits)

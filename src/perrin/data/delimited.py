@@ -11,11 +11,11 @@ import polars as pl
 from perrin.arrays import Ints
 from perrin.data.cells import decimal_mark
 from perrin.data.comments import find_comments
-from perrin.data.header import Row, find_header, typical
+from perrin.data.header import Row, find_header, is_any_word, typical
 from perrin.data.options import Options
 from perrin.data.summary_rows import find_summaries
 from perrin.data.table import Table, check_width
-from perrin.data.tracks import counted
+from perrin.data.tracks import counted, listed
 from perrin.data.units import unit_name
 from perrin.errors import InputError
 
@@ -32,27 +32,36 @@ def parse(text: str, options: Options, separator: str | None = None) -> tuple[Ta
     content = np.flatnonzero((~comment & (lines != "")).to_numpy())
     if not len(content):
         raise InputError("It is empty; give a table of positions.")
-    first = lines.gather(content[:_HEAD_ROWS]).to_list()
+    comments = np.flatnonzero(comment.to_numpy())
+    remarks = lines.filter(comment)
+    lines, content = _join_quoted(lines.gather(content), content)
+    first = lines.head(_HEAD_ROWS).to_list()
     separator = separator or _separator(first, options.decimal)
     split, rows = partial(_split, separator=separator), _first_rows(first, separator)
-    comments = np.flatnonzero(comment.to_numpy())
-    remarks = lines.gather(comments[comments < content[min(len(rows) // 2, 5)]][-500:])
+    remarks = remarks.filter(comments < content[min(len(rows) // 2, 5)]).tail(500)
     remarks = remarks.str.strip_chars_start("#%!@/ \t")
     header = find_header(rows, remarks.to_list(), split, spaced=separator == " ")
     body, notes = rows[header.size :], []
     if header.titles:
         notes.append(f"Skipped the text above the table, to line {content[header.titles - 1] + 1}.")
-    content = content[header.size :]
+    if is_any_word(header.headings):
+        notes.append(
+            f"Took {header.headings[0]!r} in line {content[header.titles] + 1} as the heading."
+        )
+    lines, content = lines[header.size :], content[header.size :]
     if not body:
         raise InputError("There are no rows under its headings; give a table of positions.")
     if len(inner := comments[(comments > content[0]) & (comments < content[-1])] + 1):
         notes.append(f"Skipped {counted(len(inner), 'comment')} in the data, from line {inner[0]}.")
-    summaries = find_summaries(lines.gather(content), split, body[(len(body) - 1) // 2])
-    if left_out := [str(at + 1) for at in content[summaries] if any(split(lines[int(at)]))]:
-        listed = ", ".join(left_out[:10]) + ", ..." * (len(left_out) > 10)
-        notes.append(f"Left out totals or text in line{'s' * (len(left_out) > 1)} {listed}.")
-    content = content[~summaries]
-    columns, numbers = _cells(lines.gather(content), content + 1, separator, header.headings)
+    summaries = find_summaries(lines, split, body[(len(body) - 1) // 2])
+    if left_out := [
+        str(content[at] + 1) for at in np.flatnonzero(summaries).tolist() if any(split(lines[at]))
+    ]:
+        notes.append(
+            f"Left out totals or text in line{'s' * (len(left_out) > 1)} {listed(left_out)}."
+        )
+    numbers = content[~summaries] + 1
+    columns = _cells(lines.filter(~summaries), numbers, separator, header.headings)
     headings = [*header.headings, *[""] * len(columns)][: len(columns)]
     nameless = any(c.null_count() == 0 for h, c in zip(headings, columns, strict=True) if not h)
     if nameless and any(header.headings[len(columns) :]):
@@ -109,13 +118,10 @@ def _split(line: str, separator: str) -> Row:
     return [cell.strip() for cell in cells]
 
 
-def _cells(
-    lines: pl.Series, numbers: Ints, separator: str, headings: list[str]
-) -> tuple[list[pl.Series], Ints]:
+def _cells(lines: pl.Series, numbers: Ints, separator: str, headings: list[str]) -> list[pl.Series]:
     if separator == " ":
         lines = lines.str.replace_all(r"\s+", " ")
     if lines.str.contains('"', literal=True).any():
-        lines, numbers = _join_quoted(lines, numbers)
         lines = lines.str.replace_all(rf' *[{separator}] *"', f'{separator}"')
         lines = lines.str.replace_all(rf'" +[{separator}]', f'"{separator}')
     counts = lines.str.replace_all(r'"[^"]*"', "").str.count_matches(separator, literal=True)
@@ -147,23 +153,26 @@ def _cells(
             faulty.append((widths < limit) & (lines.str.strip_chars(separator) != "").to_numpy())
         if np.any(faulty):
             raise _ragged(numbers, widths, np.any(faulty, axis=0), limit)
-    return columns, numbers
+    return columns
 
 
-def _join_quoted(lines: pl.Series, numbers: Ints) -> tuple[pl.Series, Ints]:
-    """Join the lines of cells that hold line breaks."""
-    odd = lines.str.count_matches('"', literal=True).to_numpy() % 2 == 1
-    if not odd.any():
-        return lines, numbers
-    inside = np.logical_xor.accumulate(odd)
-    opens = np.append(True, ~inside[:-1])
-    stray = odd & opens & ~lines.str.contains(r'(?:^|[\t;|, ])"[^"]*$').to_numpy()
-    if inside[-1] or stray.any():
-        line = numbers[np.argmax(stray) if stray.any() else np.flatnonzero(opens)[-1]]
-        raise InputError(f"Line {line} has a quote that is never closed; correct it.")
-    rows = pl.DataFrame({"row": np.cumsum(opens), "text": lines})
+def _join_quoted(lines: pl.Series, places: Ints) -> tuple[pl.Series, Ints]:
+    """Join the lines of cells that hold line breaks, and keep the place of each row's first."""
+    odd = (lines.str.count_matches('"', literal=True) % 2 == 1).arg_true()
+    begins_row, opened = np.ones(len(lines), bool), None
+    for at, line in zip(odd, lines.gather(odd), strict=True):
+        if opened is not None:
+            begins_row[opened + 1 : at + 1], opened = False, None
+        # Only at the start of a cell does a quote open one.
+        elif re.search(r'(?:^|[\t;|,]) *"[^"]*$', line):
+            opened = at
+    if opened is not None:
+        raise InputError(f"Line {places[opened] + 1} has a quote that is never closed; correct it.")
+    if begins_row.all():
+        return lines, places
+    rows = pl.DataFrame({"row": np.cumsum(begins_row), "text": lines})
     joined = rows.group_by("row", maintain_order=True).agg(pl.col("text").str.join(" "))
-    return joined["text"], numbers[opens]
+    return joined["text"], places[begins_row]
 
 
 def _ragged(numbers: Ints, widths: Ints, faulty: Any, usual: int) -> InputError:

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import mmap
+import re
 import sys
 import zipfile
 import zlib
@@ -24,6 +25,7 @@ from perrin.data.options import Options
 from perrin.data.table import Table, check_width
 from perrin.data.text import read_text
 from perrin.data.trackmate import read_xml
+from perrin.data.tracks import listed
 from perrin.errors import InputError, import_extra
 
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -32,6 +34,8 @@ _REFUSED = {
     b"\xd0\xcf\x11\xe0": "It is an old or encrypted Excel workbook; save it as .xlsx or CSV.",
     b"MATLAB 5": "It is an old MATLAB file; save it with -v7.3, or as CSV.",
 }
+# A table may begin with '<0.5', '<NA>' or '<DATE>,<CLOSE>'.
+_XML = re.compile(rb"[\xef\xbb\xbf\xff\xfe\s]*<(?!NA>|\w+>[,;])\0?[?!A-Za-z]")
 # What each library raises for a damaged file.
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, SyntaxError, TypeError)
 _BROKEN = (*_DAMAGE, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
@@ -73,7 +77,7 @@ def _open(source: Path | bytes, options: Options, depth: int = 0) -> Table:
             return as_table(array)
         if b"\x89HDF" in (start[:4], start[512:516]):
             return _hdf5(file, size, options)
-        if start.lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t").startswith(b"<") and b"<NA>" not in start:
+        if _XML.match(start):
             return read_xml(file)
         if isinstance(source, Path) and size:
             return read_text(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), options)
@@ -191,5 +195,5 @@ def _pick(names: Iterable[str], wanted: str | None, noun: str) -> str:
     matching = [name for name in names if wanted is None or name == wanted.strip("/")]
     if len(matching) != 1:
         cause = f"It has no {noun} {wanted!r}" if wanted else f"It holds {len(names)} {noun}s"
-        raise InputError(f"{cause}; give --sheet one of: {', '.join(names[:12])}.")
+        raise InputError(f"{cause}; give --sheet one of: {listed(names)}.")
     return matching[0]

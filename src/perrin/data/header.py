@@ -22,7 +22,10 @@ SPREADSHEET_ERROR = r"(?:#(?:N/?A|NV|[A-Z/0]+[!?])|Err:\d+)"
 _NO_UNIT = re.compile(r"[-\N{EN DASH}\N{EM DASH}=_ ]*|a\.? ?u\.?|units?|unitless", re.I)
 _WORD = re.compile(r"[^\W\d]{2}")
 _LEGEND = re.compile(r"(?:col(?:umn)?\.? ?)?(\d{1,3}) ?[:.=)-] +(.+)", re.I)
-_FAILED = re.compile(rf"{SPREADSHEET_ERROR}|ERR|(?i:over(flow|load)|invalid|failed|lost)")
+_FAILED = re.compile(
+    rf"{SPREADSHEET_ERROR}|ERR|(?i:over(flow|load)|invalid|failed|lost)"
+    r"|(?i:about|approx\w*|around|ca|[<>~≈≤≥])\.? ?-?[\d.,]+"
+)
 _LABEL_NAMES = {*TRACK_NAMES, "name", "label", "sample", "site", "station", "group"}
 
 
@@ -57,7 +60,8 @@ def find_header(
     titled = next((i for i, row in enumerate(rows[: first + 4]) if _usual(row)), 0)
     if titled > first and _could_name(rows[titled], width, valued):
         first = next((i for i in range(titled + 1, len(rows)) if is_data(rows[i])), first)
-    if _numbers_columns(rows[first], body[-1]):
+    headed = first > 0 and _could_name(rows[first - 1], width, valued)
+    if not headed and _numbers_columns(rows[first], body[-1]):
         return Header(rows[first], first + 1, first)
     # Between spaces, more words than columns are a sentence or names that cannot be told apart.
     named = [i for i in range(first) if _could_name(rows[i], width, valued)]
@@ -70,7 +74,7 @@ def find_header(
         ):
             first -= 1
         return Header(_commented(comments, split, width), first, first)
-    top = max(named, key=lambda i: (_usual(rows[i]), -_blemishes(rows[i]), i))
+    top = max(named, key=lambda i: (_usual(rows[i]), -_blemishes(rows[i]), _has_unit(rows[i]), i))
     headings, size = rows[top], top + 1
     # R leaves out the heading of its row names, and a space makes two cells of a stamp.
     if len(headings) == width - 1 and all(row[-1] for row in body):
@@ -153,6 +157,15 @@ def _usual(row: Row) -> int:
     """How many of the names are the usual ones. TrackMate's first row outranks its translations."""
     keys = [] if _states_units(row) else [split_heading(cell)[0] for cell in row[:50]]
     return sum(key in USUAL_NAMES for key in keys) + ("positionx" in keys)
+
+
+def _has_unit(row: Row) -> bool:
+    return any(key and unit_name(unit) for key, unit in map(split_heading, row[:50]))
+
+
+def is_any_word(headings: Row) -> bool:
+    """Whether nothing but its place shows that a lone heading is no failed reading."""
+    return len(headings) == 1 and not (_usual(headings) or _has_unit(headings))
 
 
 def _blemishes(row: Row) -> int:

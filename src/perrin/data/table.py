@@ -11,10 +11,12 @@ import numpy as np
 import polars as pl
 
 from perrin.arrays import Bools, Ints
+from perrin.data.tracks import listed
 from perrin.data.units import has_dimension, unit_name
 from perrin.errors import InputError
 
 MAX_COLUMNS = 100_000
+_LENGTH_OR_TIME = re.compile("^[xyzt]$|^pos|pos$|displacement|distance|height|depth|time|zeit")
 
 Columns = str | int | Sequence[str | int]
 
@@ -64,7 +66,7 @@ class Table:
         return self.headings[index] or f"column {index + 1}"
 
     def listing(self, indices: Sequence[int]) -> str:
-        return ", ".join([*map(self.label, indices[:12]), *["..."] * (len(indices) > 12)])
+        return listed([*map(self.label, indices)])
 
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.lines[row]}"
@@ -102,14 +104,21 @@ def split_heading(heading: str) -> tuple[str, str | None]:
     """A name's letters and digits in lower case, and its unit: 'Pos_X (um)' gives 'posx', 'um'."""
     name, unit = unicodedata.normalize("NFKC", heading[:200]).strip(), None
     if match := re.search(r"[(\[{]([^(\[{]*)[)\]}]$", name):
-        name, unit = name[: match.start()], match[1].strip()
+        name = name[: match.start()]
+        unit = _recased(match[1].strip(), name)
     elif match := re.fullmatch(r"(.+?)(?:[ _]in)?[ _/,.]+(\w+)\.?", name):
-        stem, known = _key(match[1]), unit_name(match[2])
+        stem, known = _key(match[1]), unit_name(suffix := _recased(match[2], match[1]))
         # x_min is no time in minutes, and start_frame is no start in frames.
         timed = known == "frame" or (known and has_dimension(known, "[time]"))
         if known and (not timed or re.search(r"^t$|time|zeit|elapsed|^age$", stem)):
-            name, unit = stem, match[2]
+            name, unit = stem, suffix
     return _key(name), unit
+
+
+def _recased(unit: str, name: str) -> str:
+    """'X (M)' is in metres and 'Time (mS)' in milliseconds; 'glucose (M)' is molar."""
+    slipped = re.fullmatch("M|Nm|[mnuμ]S", unit) and _LENGTH_OR_TIME.search(_key(name))
+    return unit.lower() if slipped else unit
 
 
 def _key(name: str) -> str:

@@ -40,10 +40,7 @@ def read_text(data: bytes | mmap, options: Options) -> Table:
 
 def _decode(data: bytes, options: Options) -> str:
     given = [options.encoding] if options.encoding else []
-    text = (
-        UnicodeDammit(data if data[3:] else b" ", given, user_encodings=_ENCODINGS).unicode_markup
-        or ""
-    )
+    text = UnicodeDammit(data, given, user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError(
             "It is not text in a known encoding, nor in a known binary format; give --encoding, "

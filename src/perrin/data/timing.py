@@ -81,6 +81,15 @@ def _stated(table: Table, roles: Roles, options: Options) -> Clock:
 def _dated(table: Table, roles: Roles, options: Options) -> Clock:
     instants = dates.instants(table, roles.time, options)
     clock = Clock(*dates.elapsed(instants))
+    index = roles.time[0]
+    if (
+        ":" not in table.headings[index]
+        and cells.text(table, index, 50).str.contains(r"^\d+:\d\d$").all()
+    ):
+        table.notes.append(
+            "The times are taken as hours and minutes; if they are minutes and seconds, "
+            "end their heading with (mm:ss)."
+        )
     if roles.track or (even := dates.undo_clock_changes(instants)) is None:
         return clock
     table.notes.append(

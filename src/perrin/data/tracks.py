@@ -1,6 +1,6 @@
 """The one form in which measurements reach the rest of Perrin."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -111,6 +111,10 @@ class Tracks:
 
     def __repr__(self) -> str:
         return f"<Tracks: {self}>"
+
+
+def listed(items: Sequence[str]) -> str:
+    return ", ".join([*items[:12], *["..."] * (len(items) > 12)])
 
 
 def counted(number: int, noun: str) -> str:

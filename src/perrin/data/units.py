@@ -51,7 +51,10 @@ _SPELLINGS = {
     for unit, spellings in (_LENGTHS | _TIMES | _OTHERS).items()
     for spelling in (unit, *spellings.split())
 }
-_CAPITALS = re.compile("A|[mnuµμ]M")
+# Amperes, concentrations or millions, conductances and torques: no years, lengths or times.
+_CAPITALS = re.compile("A|M|Nm|[mnuµμ][MS]")
+# In x(t) and x[k] these are arguments, though pint would find a unit for each.
+_NO_UNITS = ("au", "Au", "AU", "-", "t", "k", "e")
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?(?:\s*/\s*(\d+\.?\d*))?(.*)")
 # pint evaluates powers, so a tower of them would never finish.
 _UNIT = re.compile(
@@ -212,7 +215,6 @@ def unit_name(text: str | None) -> str | None:
     """The one spelling of a common unit; None for any other text."""
     text = (text or "").strip()
     # Headers come in any letter case, and nobody tracks in megametres or megaseconds.
-    # Amperes and concentrations, though, differ from years and lengths by their capital alone.
     return _SPELLINGS.get(text) or (
         None if _CAPITALS.fullmatch(text) else _SPELLINGS.get(text.lower())
     )
@@ -220,7 +222,7 @@ def unit_name(text: str | None) -> str | None:
 
 def known_unit(text: str | None) -> str | None:
     """The name of a unit that a file states; None if the text is no unit."""
-    if not text or text.lower() in ("au", "-"):
+    if not text or text in _NO_UNITS:
         return None
     if name := unit_name(text):
         return name

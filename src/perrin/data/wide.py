@@ -46,7 +46,12 @@ def lengthen(table: Table, options: Options) -> tuple[Table, Options]:
     if layout is None:
         return table, options
     if layout == "rows":
-        long = _from_rows(table, free)
+        # To skip a column in the middle would close up the time that it stands for.
+        filled = [
+            i for i in range(free[-1], min(len(table.columns), 21)) if len(cells.text(table, i, 1))
+        ]
+        span = [i for i in range(free[0], max(free + filled) + 1) if i not in clock]
+        long = _from_rows(table, free if options.position else span)
     else:
         clock = clock or rising(table, free[:1], free[1:], [])
         long = _stack(table, _groups(table, [i for i in free if i not in clock]), clock)
