@@ -83,6 +83,30 @@ def test_banana():
     assert_moments(draws["y"], 0, 19**0.5)
 
 
+def rosenbrock(points):
+    bends, pulls = points[:, 1:] - points[:, :-1] ** 2, 1 - points[:, :-1]
+    return -np.sum(100 * bends**2 + pulls**2, axis=1) / 20
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [np.eye(4)[[2, 0, 3, 1]], stats.ortho_group.rvs(4, random_state=0)],
+    ids=["axes", "skew"],
+)
+def test_rosenbrock_ridge_to_its_tip(turn):
+    found = perrin.sample(lambda p: rosenbrock(p @ turn.T), [0.5] * 4, vectorized=True, rng=0)
+    third = np.tensordot(turn[2], list(found.draws.values()), 1)
+    assert_moments(third, 1.045, 1.501)  # By quadrature, one link of the chain at a time.
+    assert 0.004 < np.mean(third > 7) < 0.009
+
+
+def test_a_ridge_whose_end_was_not_found_is_not_converged(monkeypatch):
+    monkeypatch.setattr("perrin.mcmc.tuning.most_evaluations", lambda size: 100_000)
+    turn = stats.ortho_group.rvs(4, random_state=0)
+    with pytest.warns(perrin.errors.PerrinWarning, match="did not find the end of a ridge"):
+        perrin.sample(lambda p: rosenbrock(p @ turn.T), [0.5] * 4, vectorized=True, rng=4)
+
+
 def test_correlated_normal_in_twenty_dimensions():
     rotation = stats.ortho_group.rvs(20, random_state=0)
     whiten = rotation / np.geomspace(0.01, 100, 20)[:, None]

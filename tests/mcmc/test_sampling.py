@@ -164,8 +164,24 @@ def test_ctrl_c_keeps_the_draws_so_far():
         draws = interrupted_after(20_000).draws["p0"]
     assert 10_000 < draws.size < 20_000
     assert draws.std() == pytest.approx(1, abs=0.03)
+    with pytest.warns(PerrinWarning, match="Interrupted before the first draw|a rough picture"):
+        rough = interrupted_after(2500)
+    assert not rough.converged
+    assert rough.draws["p0"].std() == pytest.approx(1, abs=0.15)
     with pytest.raises(KeyboardInterrupt):
         interrupted_after(50)
+
+
+def test_ctrl_c_in_a_repeated_run_keeps_the_whole_first_one(monkeypatch):
+    def log_density(p):
+        if repeating and next(calls) == 3000:
+            raise KeyboardInterrupt
+        return standard(p)
+
+    first, repeating, calls = perrin.sample(standard, [0], rng=0), [], itertools.count()
+    monkeypatch.setattr("perrin.mcmc.sampler._has_stuck", lambda _: repeating.append(1) or True)
+    with pytest.warns(PerrinWarning, match="Interrupted while repeating"):
+        assert np.array_equal(perrin.sample(log_density, [0], rng=0).draws["p0"], first.draws["p0"])
 
 
 def test_a_short_run_imports_nothing_heavy():

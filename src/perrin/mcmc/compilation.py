@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
 
-from perrin.arrays import Floats
+from perrin.arrays import Floats, read_only
 from perrin.compiled.cache import subroutine
 from perrin.compiled.threads import in_threads, thread_count
 from perrin.mcmc.rebinding import is_users, rebound
@@ -21,15 +22,19 @@ def compiled(function: Callable[..., Any], arguments: tuple[Any, ...], size: int
 
     numba freezes globals and closures, so nothing is kept from one run to the next.
     """
-    twin, frozen = _with_helpers(function), tuple(map(_read_only, arguments))
+    twin = _with_helpers(function)
+    # A function that writes to its data then fails to compile, and so never races in threads.
+    # Subclasses are left for numba to refuse: a plain view would drop a mask.
+    frozen = tuple(read_only(x) if type(x) in (list, np.ndarray) else x for x in arguments)
 
     def over_rows(points: Floats, values: Floats, arguments: tuple[Any, ...]) -> None:
         for row in range(len(points)):
             values[row] = twin(points[row], *arguments)
 
     loop = numba.njit(over_rows, nogil=True, no_cfunc_wrapper=True)
-    with warnings.catch_warnings(action="ignore"):
-        loop(np.empty((0, size)), np.empty(0), frozen)
+    # In the main thread, a Ctrl-C that arrives in one of LLVM's callbacks would be swallowed.
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(1) as compiler:
+        compiler.submit(loop, np.empty((0, size)), np.empty(0), frozen).result()
 
     def log_density(points: Floats) -> Floats:
         values = np.empty(len(points))
@@ -43,11 +48,3 @@ def compiled(function: Callable[..., Any], arguments: tuple[Any, ...], size: int
 
 def _with_helpers(value: Any) -> Any:
     return subroutine(rebound(value, _with_helpers), boundscheck=True) if is_users(value) else value
-
-
-def _read_only(argument: Any) -> Any:
-    """A function that writes to its data then fails to compile, and so never races in threads."""
-    if isinstance(argument, list | np.ndarray):
-        argument = np.asanyarray(argument).view()
-        argument.flags.writeable = False
-    return argument

@@ -14,6 +14,8 @@ from perrin.mcmc.proposal import Proposal
 from perrin.mcmc.target import LogDensity
 
 _STRONGEST_LURE = 30
+# Between these many standard deviations, the lure of the tails grows as the fourth power.
+_TAILS = 2, 8
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,17 @@ class Kernel:
     """The jumps before each walk."""
     lure_above: float = np.inf
     """While tuning, chains are lured to log weights above this: to what the proposal has missed."""
+    lure_beyond: tuple[Floats, Floats] | None = None
+    """A mean and a standard deviation: chains are also lured to the tails, which set the widths."""
 
-    def lure(self, log_weights: Floats) -> Floats:
+    def lure(self, points: Floats, log_weights: Floats) -> Floats:
         """The log of the factor by which the target is raised."""
-        return np.clip(log_weights - self.lure_above, 0, np.log(_STRONGEST_LURE))
+        lure = np.clip(log_weights - self.lure_above, 0, np.log(_STRONGEST_LURE))
+        if self.lure_beyond is None:
+            return lure
+        center, spread = self.lure_beyond
+        distances = abs((points - center) / spread).max(axis=0)
+        return np.asarray(lure + 4 * np.log(np.fmax(distances.clip(*_TAILS) / _TAILS[0], 1)))
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class Stretch:
     """(parameters, chains, steps): where each chain was after each step."""
     heights: Floats
     log_weights: Floats
+    lures: Floats
     offered_log_weights: Floats
     accepted: Bools
 
@@ -88,6 +98,7 @@ def advance(
         offers.reshape(size, -1).take(held, axis=1),
         levels[0].take(held),
         log_weights.take(held),
+        levels[2].take(held) - log_weights.take(held),
         log_weights[:, 1:],
         accepted[:, 1:],
     )
@@ -96,7 +107,7 @@ def advance(
 def _levels(kernel: Kernel, points: Floats, heights: Floats) -> Floats:
     """The log density, and the log weight without and with the lure."""
     log_weights = np.fmax(heights - kernel.proposal.log_density(points), -np.inf)
-    return np.array([heights, log_weights, log_weights + kernel.lure(log_weights)])
+    return np.array([heights, log_weights, log_weights + kernel.lure(points, log_weights)])
 
 
 def _decide(

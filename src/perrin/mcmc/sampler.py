@@ -2,10 +2,10 @@
 
 import math
 import warnings
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from perrin.errors import PerrinWarning
 from perrin.mcmc import inputs
 from perrin.mcmc.bounds import have_run_away
 from perrin.mcmc.modes import find_modes
-from perrin.mcmc.moves import advance
+from perrin.mcmc.moves import Stretch, advance
 from perrin.mcmc.posterior import Posterior, Predict
 from perrin.mcmc.target import LogDensity, Target
 from perrin.mcmc.tuning import Tuned, most_evaluations, tune
@@ -25,8 +25,15 @@ from perrin.progress import progress
 Transform: TypeAlias = Callable[[Floats], Mapping[str, Floats]]
 
 _LONGEST_STRETCH = 8192
-_NEGLIGIBLE_MASS = 0.01
 _DRAWS_FOR_A_QUICK_CHECK = 2500
+
+
+class _Run(NamedTuple):
+    kept: Floats
+    """(parameters, chains, draws)"""
+    acceptance_rate: float
+    doubt: str | None
+    interruption: str | None = None
 
 
 def sample_density(
@@ -58,20 +65,31 @@ def sample_density(
     target = Target(log_density, inputs.as_bounds(bounds, point), inputs.as_names(names, point))
     tuner, *streams = map(np.random.default_rng, _seeds(rng).spawn(chains + 1))
 
-    def attempt(failed_run: Floats | None) -> tuple[Posterior, Floats]:
-        with progress("Tuning", most_evaluations(len(point))) as target.report_progress:
-            tuned = tune(target, modes, chains, chains * draws, tuner, expect, failed_run)
-        evaluations = chains * (burn_in + draws) * tuned.thinning
-        expect(evaluations, evaluations // (tuned.kernel.jumps + 1))
-        with progress("Sampling", evaluations) as target.report_progress:
-            kept, acceptance_rate = _run(target, tuned, burn_in, draws, streams)
-        samples = kept.reshape(len(point), -1)
+    last_round: deque[Stretch] = deque(maxlen=1)
+
+    def attempt(failed_run: Floats | None) -> _Run:
+        try:
+            with progress("Tuning", most_evaluations(len(point))) as target.report_progress:
+                total = chains * draws
+                tuned = tune(
+                    target, modes, chains, total, tuner, expect, last_round.append, failed_run
+                )
+            evaluations = chains * (burn_in + draws) * tuned.thinning
+            expect(evaluations, evaluations // (tuned.kernel.jumps + 1))
+            with progress("Sampling", evaluations) as target.report_progress:
+                return _run(target, tuned, burn_in, draws, streams)
+        except KeyboardInterrupt:
+            if not last_round:
+                raise
+            return _rough_run(target, last_round[0], chains, draws, tuner)
+
+    def described(run: _Run) -> Posterior:
+        rows = run.kept.reshape(len(point), -1).T
         named = (
-            transform(samples.T.copy()) if transform else dict(zip(target.names, kept, strict=True))
+            transform(rows.copy()) if transform else dict(zip(target.names, run.kept, strict=True))
         )
-        columns = {name: np.reshape(values, kept.shape[1:]) for name, values in named.items()}
-        notes = _notes(target, kept.shape[2], draws)
-        return Posterior(columns, acceptance_rate, notes, predict, _doubt(tuned, kept)), samples
+        columns = {name: np.reshape(values, run.kept.shape[1:]) for name, values in named.items()}
+        return Posterior(columns, run.acceptance_rate, _notes(target, run), predict, _doubt(run))
 
     # Proposals far in the tails overflow as a matter of course. NaN is reported by the target.
     # BLAS threads gain nothing on matrices this small, and on a busy machine they cost 20-fold.
@@ -79,22 +97,23 @@ def sample_density(
         free, root = inputs.first_guess(log_density, target, point, covariance, scale)
         with progress("Searching", 1000 * len(point)) as target.report_progress:
             modes = find_modes(target, free, root, tuner)
-        posterior, samples = attempt(None)
+        posterior = described(run := attempt(None))
         glance = _thinned(posterior)
         # A long run in which the chains stuck shows what tuning missed, and becomes burn-in.
-        if posterior.shape[1] == draws and chains * draws >= 2000 and _has_stuck(glance):
-            with suppress(KeyboardInterrupt):
-                posterior = attempt(target.bounds.release(samples))[0]
-                glance = _thinned(posterior)
+        if not run.interruption and chains * draws >= 2000 and _has_stuck(glance):
+            second = attempt(target.bounds.release(run.kept.reshape(len(point), -1)))
+            cut_short = "Interrupted while repeating a run whose chains stuck; that run is kept."
+            posterior = described(
+                run._replace(interruption=cut_short) if second.interruption else second
+            )
+            glance = _thinned(posterior)
     for sentence in posterior.notes if glance.converged else posterior.warnings:
         warnings.warn(sentence, PerrinWarning, stacklevel=3)
     return posterior
 
 
-def _notes(target: Target, done: int, draws: int) -> tuple[str, ...]:
-    notes = []
-    if done < draws:
-        notes.append(f"Interrupted after {done:,} of {draws:,} draws a chain; those are kept.")
+def _notes(target: Target, run: _Run) -> tuple[str, ...]:
+    notes = [run.interruption] if run.interruption else []
     if target.first_nan is not None:
         notes.append(
             f"The log density is NaN at {target.first_nan}, which was taken as "
@@ -109,8 +128,7 @@ def _seeds(rng: Seed) -> np.random.SeedSequence:
 
 def _run(
     target: Target, tuned: Tuned, burn_in: int, draws: int, streams: list[np.random.Generator]
-) -> tuple[Floats, float]:
-    """The draws (parameters, chains, draws) and the acceptance rate, up to any Ctrl-C."""
+) -> _Run:
     points, heights, thinning = tuned.points, tuned.heights, tuned.thinning
     kept = np.empty((*points.shape, draws))
     step, done, accepted, proposed = -burn_in * thinning, 0, 0, 0
@@ -132,20 +150,33 @@ def _run(
     except KeyboardInterrupt:
         if not done:
             raise
-    return kept[..., :done], accepted / proposed
+        note = f"Interrupted after {done:,} of {draws:,} draws a chain; those are kept."
+        return _Run(kept[..., :done], accepted / proposed, tuned.doubt, note)
+    return _Run(kept, accepted / proposed, tuned.doubt)
 
 
-def _doubt(tuned: Tuned, kept: Floats) -> str | None:
-    if have_run_away(kept[..., :: max(1, kept.shape[2] // _DRAWS_FOR_A_QUICK_CHECK)]):
+def _rough_run(
+    target: Target, walked: Stretch, chains: int, draws: int, rng: np.random.Generator
+) -> _Run:
+    """What stands in for draws before there are any: the walkers' states, less their lure."""
+    odds = np.exp(-walked.lures.ravel())
+    shape = chains, min(draws, len(odds) // chains)
+    states = walked.points.reshape(len(walked.points), -1)
+    free = rng.choice(states, math.prod(shape), p=odds / odds.sum(), axis=1)
+    return _Run(
+        target.bounds.constrain(free)[0].reshape(-1, *shape),
+        float(walked.accepted.mean()),
+        "these are places that tuning visited, and give only a rough picture; let it run longer",
+        "Interrupted before the first draw.",
+    )
+
+
+def _doubt(run: _Run) -> str | None:
+    if have_run_away(run.kept[..., :: max(1, run.kept.shape[2] // _DRAWS_FOR_A_QUICK_CHECK)]):
         return (
             "a parameter runs to the end of the floating-point range; bound it or give it a prior"
         )
-    if tuned.out_of_reach > _NEGLIGIBLE_MASS:
-        return (
-            f"tuning found {tuned.out_of_reach:.0%} of the mass where the chains seldom go; "
-            "give every parameter a proper prior, or choose less entangled parameters"
-        )
-    return None
+    return run.doubt
 
 
 def _thinned(posterior: Posterior) -> Posterior:

@@ -16,10 +16,11 @@ from perrin.mcmc.target import Target
 from perrin.mcmc.warp import fit_warp
 
 _MOST_THINNING = 32
-_MOST_COMPONENTS = 32
+_FEW_COMPONENTS, _MOST_COMPONENTS = 5, 32
 _MOST_FITTED_POINTS = 16_000
 _LONGEST_WAIT = 2000
 _PATIENCE = 75_000
+_NEGLIGIBLE_MASS = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Tuned:
     """Steps for each kept draw, so that the draws are nearly independent."""
     points: Floats
     heights: Floats
-    out_of_reach: float
-    """The share of the mass that the walkers found and that jumps all but never reach."""
+    doubt: str | None
+    """Why the chains may miss a part of the mass, however well they agree."""
 
 
 def most_evaluations(size: int) -> int:
@@ -44,17 +45,21 @@ def tune(
     draws: int,
     rng: np.random.Generator,
     expect: Callable[[int, int], None],
-    failed_run: Floats | None = None,
+    keep: Callable[[Stretch], None],
+    failed_run: Floats | None,
 ) -> Tuned:
     """Refit the proposal for as long as that promises to save work on `draws` draws in all.
 
-    After a `failed_run`, half of the walkers start from its draws, and tuning takes longer.
+    `keep` is given each finished round. After a `failed_run`, half of the walkers start from its
+    draws, and tuning takes longer.
     """
     fit, anchors = _first_fit(modes)
     size, walkers = fit.size, max(128, 16 * min(fit.size, 16), chains)
     points, heights = _first_walkers(target, fit, walkers, failed_run, rng)
     expect(draws, 0)
     fits, history, lags = [Part(fit)], np.empty((size, walkers, 0)), []
+    ranges: list[Floats] = []
+    components = len(modes)
     kernel = Kernel(Proposal((Part(fit.joined(anchors, 0.03)),), (1.0,)), walk_length=0.5, jumps=4)
     cycles, spent, least = 2.0, 0, 0.0 if failed_run is None else 3.0 * _PATIENCE
     while True:
@@ -63,12 +68,17 @@ def tune(
         stretch = advance(target, kernel, points, heights, int(cycles), [rng])
         points, heights = stretch.points[..., -1], stretch.heights[:, -1]
         target.settle_around(points)
+        keep(stretch)
         spent += stretch.accepted.size
-        lags.append((judged := _judge(stretch, kernel))[0])
+        lag, out_of_reach = _judge(stretch, kernel)
+        lags.append(lag)
         lag = max(lags[-2:])  # One round can be lucky.
         wasted = np.clip(draws, 10_000, 100_000) * (lag - 1) * min(10 * (lag - 1), 4)
         is_level = len(lags) > 20 and min(lags[:-8]) < 1.05 * min(lags[-8:]) and lag < 30
-        if spent > most_evaluations(size) or (spent > least and (spent > wasted or is_level)):
+        ranges.append(np.ptp(np.quantile(stretch.points, [0.01, 0.99], axis=(1, 2)), axis=0))
+        is_creeping = kernel.lure_beyond is not None and _is_growing(ranges)
+        is_done = spent > least and (spent > wasted or is_level) and not is_creeping
+        if is_done or spent > most_evaluations(size):
             break
         expect(int(max(spent, 2 * least) + draws * min(lag, 4)), 0)
         states, history = np.concatenate([history, stretch.points], axis=2), stretch.points
@@ -79,24 +89,40 @@ def tune(
             # Walkers creep along a ridge, and no score sees what they have yet to find. So an odd
             # shape earns patience, unless a few components describe it well.
             oddness = scores.max() - _normal_score(states)
-            is_simple = lag < 1.5 and len(fits[scores.argmax()].mixture.weights) < 5
+            components = len(fits[scores.argmax()].mixture.weights)
+            is_simple = lag < 1.5 and components < _FEW_COMPONENTS
             if failed_run is None:
                 least = _PATIENCE * min(2 * oddness, 2) if oddness > 0.25 and not is_simple else 0
         walks_accepted = stretch.accepted[:, kernel.jumps :: kernel.jumps + 1].mean()
         walk_length = min(1.0, kernel.walk_length * np.exp(3 * (walks_accepted - 0.35)))
-        kernel = Kernel(
-            proposal, walk_length, jumps=1 if least or lag > 10 else 4 if lag < 2 else 2
-        )
+        jumps = 1 if least or lag > 10 else 4 if lag < 2 else 2
+        # A patchwork of components cannot extrapolate, so the walkers must be led to its ends.
+        is_patchwork = least and spent > _PATIENCE / 2 and components >= 2 * _FEW_COMPONENTS
+        bulk = _bulk(stretch) if is_patchwork else None
+        kernel = Kernel(proposal, walk_length, jumps, lure_beyond=bulk)
         longest = min(3000 * (size + 1), 2 * _MOST_FITTED_POINTS)
         cycles = max(2, min(1.5 * cycles, longest / walkers / (kernel.jumps + 1)))
     # A density that took long to learn may hold surprises, and as many steps again smooth them.
     thinning = int(min(max(lag, spent / max(draws, 10_000)), _MOST_THINNING))
     # A walk needs a call of its own, so walks are rare where jumps do the work.
     jumps = draws * thinning / chains / np.clip(max(100 * (lag - 1) ** 2, least / 400), 5, 3000)
-    odds = np.exp(-kernel.lure(stretch.log_weights[:, -1]))
+    odds = np.exp(-stretch.lures[:, -1])
     chosen = rng.choice(walkers, chains, replace=False, p=odds / odds.sum())
     kernel = Kernel(kernel.proposal, kernel.walk_length, int(np.clip(jumps, 1, 4095)))
-    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], judged[1])
+    doubt = _doubt(out_of_reach, is_creeping)
+    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], doubt)
+
+
+def _doubt(out_of_reach: float, is_creeping: bool) -> str | None:
+    remedy = "give every parameter a proper prior, or choose less entangled parameters"
+    if out_of_reach > _NEGLIGIBLE_MASS:
+        return f"tuning found {out_of_reach:.0%} of the mass where the chains seldom go; {remedy}"
+    return f"tuning did not find the end of a ridge or tail; {remedy}" if is_creeping else None
+
+
+def _is_growing(ranges: list[Floats]) -> bool:
+    """Whether the last two rounds both reached clearly farther than any up to four rounds ago."""
+    return len(ranges) > 4 and any(np.min(ranges[-2:], axis=0) > 1.05 * np.max(ranges[:-4], axis=0))
 
 
 def _first_fit(modes: list[Mode]) -> tuple[Mixture, Mixture]:
@@ -130,6 +156,13 @@ def _first_walkers(
     return points, heights
 
 
+def _bulk(stretch: Stretch) -> tuple[Floats, Floats]:
+    """The target's mean and standard deviation, as columns."""
+    points, odds = stretch.points.reshape(len(stretch.points), -1), np.exp(-stretch.lures.ravel())
+    center = np.average(points, 1, odds, keepdims=True)
+    return center, np.sqrt(np.average((points - center) ** 2, 1, odds, keepdims=True))
+
+
 def _normal_score(states: Floats) -> float:
     """The mean log density of the best normal law, with the constant that mixtures leave out."""
     points = states.reshape(len(states), -1)
@@ -149,7 +182,7 @@ def _judge(stretch: Stretch, kernel: Kernel) -> tuple[float, float]:
     below = np.searchsorted(offers, states)
     sums = np.logaddexp.accumulate(np.r_[-np.inf, offers])
     waits = len(offers) / (len(offers) - below + np.exp(sums[below] - states))
-    odds = np.exp(-kernel.lure(states))
+    odds = np.exp(-stretch.lures[:, len(is_jump) // 2 :].ravel())
     lag = np.average(2 * np.fmin(waits, _LONGEST_WAIT) - 1, weights=odds)
     return max(1.0, float(lag)), float(np.average(waits > _LONGEST_WAIT, weights=odds))
 

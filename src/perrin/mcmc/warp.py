@@ -62,12 +62,33 @@ class Warp:
 
 def fit_warp(points: Floats, repeats: float) -> Warp:
     """Fit to draws of which about every `repeats`-th is new."""
-    size, count = points.shape
     low, origin, high = np.quantile(points, [0.16, 0.5, 0.84], axis=1, keepdims=True)
     unit = (high - low) / 2
-    order = _drivers_first((points - origin) / unit)
-    values = ((points - origin) / unit)[order]
+    values = (points - origin) / unit
     reach = 2 * np.quantile(abs(values), 0.99, axis=1, keepdims=True)
+    first = _drivers_first(values)
+    second = _straightest(values.clip(-reach, reach), first, repeats)
+    warps = [
+        Warp(
+            order,
+            origin[order],
+            unit[order],
+            reach[order],
+            *_terms(values[order], reach[order], repeats),
+        )
+        for order in ([first] if np.array_equal(first, second) else [first, second])
+    ]
+
+    def merit(warp: Warp) -> float:
+        normals, slopes = warp.straighten(points)
+        return float(np.sum(slopes - 4 * np.log(7 + normals**2).sum(axis=0)))  # As under a t.
+
+    return max(warps, key=merit)
+
+
+def _terms(values: Floats, reach: Floats, repeats: float) -> tuple[Floats, Floats, Floats]:
+    """The means, log scales and marginals of coordinates in this order."""
+    size, count = values.shape
     near = np.vstack([np.ones(count), values.clip(-reach, reach)])
     terms = np.vstack([near[0], np.stack([values, near[1:] ** 2], axis=1).reshape(-1, count)])
     means, log_scales = np.zeros((size, 2 * size + 1)), np.zeros((size, size + 1))
@@ -85,7 +106,7 @@ def fit_warp(points: Floats, repeats: float) -> Warp:
             scale = np.exp(log_scale @ near)
             residual = errors / scale
         marginals[:, row, 0] = _marginal(residual)
-    return Warp(order, origin[order], unit[order], reach, means, log_scales, marginals)
+    return means, log_scales, marginals
 
 
 def _drivers_first(values: Floats) -> Ints:
@@ -98,6 +119,27 @@ def _drivers_first(values: Floats) -> Ints:
     gains = -np.log1p(-(links[0, :, 3] ** 2)) - np.log1p(-(links[1, :, 2] ** 2))
     np.fill_diagonal(gains, 0)
     return np.argsort(-(gains - gains.T).sum(axis=1))
+
+
+def _straightest(values: Floats, order: Ints, repeats: float) -> Ints:
+    """Move one coordinate at a time to where the parabolas leave the least unexplained.
+
+    Along a chain of bends every coordinate says much about every other, and only one order works.
+    """
+    size, count = values.shape
+    covariance = np.cov(np.stack([values, values**2], axis=1).reshape(-1, count))
+
+    def misfits(orders: Ints) -> Floats:
+        rows = np.arange(2 * size).reshape(size, 2)[orders].reshape(len(orders), -1)
+        roots = np.linalg.cholesky(covariance[rows[:, :, None], rows[:, None]])
+        return np.asarray(np.log(roots.diagonal(0, 1, 2)[:, ::2]).sum(axis=1))
+
+    chance = 0.05 + size * repeats / count
+    for moved in [*range(size)] * 2:
+        others = order[order != moved]
+        orders = np.array([order, *(np.insert(others, place, moved) for place in range(size))])
+        order = orders[np.argmin(misfits(orders) - chance * (np.arange(size + 1) == 0))]
+    return order
 
 
 def _regress(terms: Floats, values: Floats, repeats: float) -> Floats:
