@@ -171,3 +171,11 @@ def test_a_missing_extra_is_named(run, tmp_path, monkeypatch, package, extra):
     outcome = run("fit", path, *["--scheduler", tmp_path / "none"] * (extra == "dask"))
     assert outcome.returncode == 2
     assert f"perrin[{extra}]" in outcome.stderr
+
+
+def test_a_mixture_names_a_row_of_totals_and_ignores_row_numbers(run, tmp_path):
+    rows = "".join(f"{row},{size}\n" for row, size in enumerate([1.5, 3.5, 2.5, 4.5]))
+    (path := tmp_path / "sizes.csv").write_text(f",size\n{rows}Total,12\n")
+    outcome = run("mixture", path, "-k", 1, "--json")
+    assert strict(outcome.stdout)["means"] == [[pytest.approx(3)]]
+    assert "totals or text in line 6" in outcome.stderr

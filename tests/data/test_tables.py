@@ -134,11 +134,23 @@ def test_doubt_is_refused_with_its_place(read_text, text, message):
     [
         ("oops\n1\n3\n2\n", "Took 'oops' in line 1 as the heading."),
         ("t,x,y\n0,1,4\n1,3,5\n2,2,7\n3,4", "1 reading with an axis missing, from line 5."),
+        ("track,t,x\nA,0,1\nA,1,3\na,2,2\nA,3,5\n", "'A' and 'a' under track are kept apart"),
         ("time,x\n00:58,1\n00:59,3\n01:00,2\n", "hours and minutes"),
     ],
 )
 def test_what_could_be_otherwise_is_said(read_text, text, note):
     assert note in read_text(text).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("index", "step"),
+    [("0 1 2", 1), ("0 10 20", 10), ("0.0 0.5 1.0", 0.5), ("2024-01-01 2024-01-03 2024-01-05", 2)],
+)
+def test_a_saved_series_keeps_its_heading(read_text, index, step):
+    rows = "".join(f"{at},{x}\n" for at, x in zip(index.split(), [1.5, 3.5, 2], strict=True))
+    tracks = read_text(",level (cm)\n" + rows)
+    assert (tracks.positions.tolist(), tracks.length_unit) == ([[1.5, 3.5, 2]], "cm")
+    assert tracks.step == step
 
 
 def test_a_first_row_that_counts_is_data_under_headings(read_text):
@@ -247,5 +259,5 @@ def test_a_large_file_reads_as_a_small_one(read_text, fault):
 
 def test_columns_of_a_table_that_has_no_time(tmp_path):
     (path := tmp_path / "people.csv").write_text("age,mass,group\n31,  70.5, a\n45,  , b\n")
-    assert list(read_columns(path)) == ["age", "mass"]
-    assert_array_equal(read_columns(path, ["MASS"])["mass"], [70.5, np.nan])
+    assert list(read_columns(path)[0]) == ["age", "mass"]
+    assert_array_equal(read_columns(path, ["MASS"])[0]["mass"], [70.5, np.nan])

@@ -62,11 +62,13 @@ def mixture(
         raise InputError("--weights needs --columns; name the columns to fit.")
     files = Files([file], reading)
     files.check_outputs(labels, plot, report)
-    whole = pd.DataFrame(read_columns(file, [*names, *filter(None, [weights])] or None, **reading))
+    found, notes = read_columns(file, [*names, *filter(None, [weights])] or None, **reading)
+    print_remarks(notes)
+    whole = pd.DataFrame(found)
     for name, column in whole.items():
         if column.isna().all() or np.isinf(column).any():
             fault = "is empty" if column.isna().all() else "holds an infinite value"
-            raise InputError(f"Column {name} {fault}; correct it, or choose others with --columns.")
+            raise InputError(f"{name!r} {fault}; correct it, or choose others with --columns.")
     table = whole.dropna()
     if len(table) < len(whole):
         gappy = ", ".join(whole.columns[whole.isna().any()])

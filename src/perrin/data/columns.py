@@ -109,7 +109,9 @@ def _states_time(heading: str) -> bool:
 
 def rising(table: Table, candidates: list[int], axes: list[int], track: list[int]) -> list[int]:
     """The column that behaves as a clock: one that is even, or else the only one that rises."""
-    candidates = [index for index in candidates[:20] if _is_measured(table, index)]
+    # The index of a lone series may be its clock; that of a wider table only counts its rows.
+    eligible = cells.is_numeric if len(table.columns) == 2 else is_measured
+    candidates = [index for index in candidates[:20] if eligible(table, index)]
     if len({*candidates, *axes}) < 2:
         return []
     even, uneven = {}, []
@@ -158,7 +160,7 @@ def _named_axes(table: Table, form: Format, free: list[int]) -> list[int]:
 
 
 def _sole_candidate(table: Table, free: list[int], time: list[int]) -> list[int]:
-    numeric = [index for index in free if _is_measured(table, index)]
+    numeric = [index for index in free if is_measured(table, index)]
     aged = bool(time) and table.keys[time[0]] == "age"
     likely = [i for i in numeric if not _NO_POSITION.search(table.keys[i])]
     likely = [i for i in likely if not (aged and "depth" in table.keys[i])] or numeric
@@ -204,7 +206,7 @@ def _is_idle(values: Floats) -> bool:
     return bool(np.allclose(steps, steps[:1], rtol=1e-9, atol=0))
 
 
-def _is_measured(table: Table, index: int) -> bool:
+def is_measured(table: Table, index: int) -> bool:
     """Whether it holds numbers, and is not the nameless count that pandas, R and ImageJ add."""
     nameless = index == 0 and table.keys[0] in ("", "unnamed0") and any(table.keys[1:])
     count = nameless and table.kind != "array" and cells.labels(table, 0).dtype.is_integer()

@@ -104,7 +104,7 @@ def _tracked(table: Table, roles: Roles) -> tuple[Table, dict[str, pl.Series]]:
     if (roles.time or roles.frame or roles.track) and all(each.null_count() for each in used):
         table = table.where(np.any([each.is_not_null().to_numpy() for each in used], axis=0))
     for index in roles.track:
-        names = table.columns[index] = cells.labels(table, index)
+        names = table.columns[index] = _names(table, index)
         # People write a name once, beside the first of its rows.
         if names.has_nulls() and names[0] is not None and names.drop_nulls().is_unique().all():
             names = table.columns[index] = names.forward_fill()
@@ -118,9 +118,24 @@ def _tracked(table: Table, roles: Roles) -> tuple[Table, dict[str, pl.Series]]:
             table = table.where(~stray)
     if not len(table.lines):
         raise InputError("No row belongs to a track; link the spots, or check --track.")
-    names_by = {str(index): cells.labels(table, index) for index in roles.by}
+    names_by = {str(index): _names(table, index) for index in roles.by}
     filled = {k: v.cast(str).fill_null("") if v.null_count() else v for k, v in names_by.items()}
     return table, filled | {str(index): table.columns[index] for index in roles.track}
+
+
+def _names(table: Table, index: int) -> pl.Series:
+    """A column's labels, with a note on any two that may be one name typed twice."""
+    names = cells.labels(table, index)
+    if isinstance(names.dtype, pl.Enum):
+        spelled = names.dtype.categories
+        plain = spelled.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        if len(twice := plain.filter(plain.is_duplicated())):
+            one, other, *_ = spelled.filter(plain == twice[0])
+            table.notes.append(
+                f"{one!r} and {other!r} under {table.label(index)} are kept apart; "
+                "spell them alike if they are one."
+            )
+    return names
 
 
 def _group(readings: Readings, names: dict[str, pl.Series]) -> None:

@@ -149,7 +149,9 @@ def _numbers_columns(row: Row, below: Row) -> bool:
 def _could_name(row: Row, width: int, valued: list[int]) -> bool:
     words = [cell for cell in row if re.search(r"[^\W\d]", cell) and cell.lower() not in MISSING]
     words = [cell for cell in words if not is_value(cell) or len(words) == width > 1]
-    enough = 2 * len(words) > len(valued) or _usual(row) > 1
+    # pandas and R give the index no name.
+    indexed = row[:1] == [""] and len(row) == width == 2
+    enough = 2 * len(words) > len(valued) or indexed or _usual(row) > 1
     return enough and len(row) >= width - (width > 2 or _usual(row) > 0) and bool(words)
 
 

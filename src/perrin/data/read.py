@@ -8,6 +8,7 @@ from typing import Any
 
 from perrin.arrays import Floats
 from perrin.data import cells
+from perrin.data.columns import is_measured
 from perrin.data.combine import combine
 from perrin.data.extract import extract
 from perrin.data.files import open_table
@@ -66,8 +67,10 @@ def read(
     return replace(tracks, source={**tracks.source, "files": files})
 
 
-def read_columns(path: Any, columns: Columns | None = None, **more: Any) -> dict[str, Floats]:
-    """The given columns of any table, or every numeric one, by heading. NaN marks an empty cell."""
+def read_columns(
+    path: Any, columns: Columns | None = None, **more: Any
+) -> tuple[dict[str, Floats], list[str]]:
+    """The given columns of any table, or every measured one, by heading; and notes on its rows."""
     options = _options(**more)
     source, *others = _sources(path)
     if others:
@@ -75,17 +78,18 @@ def read_columns(path: Any, columns: Columns | None = None, **more: Any) -> dict
     with _naming(source):
         table = _table(source, options)
         every = range(len(table.columns))
-        chosen = table.find(columns) or [i for i in every if cells.is_numeric(table, i)]
+        chosen = table.find(columns) or [i for i in every if is_measured(table, i)]
         if not chosen:
             raise InputError("No column holds numbers; give a table that has one.")
         table = replace(table.whole(chosen), missing=options.missing_marks)
         labels = [table.label(index) for index in chosen]
-        return {
+        found = {
             label if labels.count(label) == 1 else f"{label} (column {index + 1})": (
                 cells.floats(table, index)[0]
             )
             for index, label in zip(chosen, labels, strict=True)
         }
+        return found, table.notes
 
 
 def _options(**given: Any) -> Options:
