@@ -72,6 +72,26 @@ def test_standard_errors_cover_under_autocorrelation(relaxing, holed, tracks):
     assert np.mean(misses[:, 0] < 1.96 / np.sqrt(4200)) < 0.6
 
 
+@pytest.mark.parametrize(
+    ("n", "correlation", "noise"),
+    [(6, 0, 0), (30, 0, 0), (1000, 0, 0), (500, 0.98, 0), (1000, 0.98, 0), (1000, 0.98, 2)],
+)
+def test_a_means_interval_covers_on_short_records(relaxing, rng, n, correlation, noise):
+    records = (relaxing(correlation, n) + noise * rng.normal(size=n) for _ in range(1000))
+    ends = np.array([mean_and_std(x, np.array([0, n]))[0].interval(0.95) for x in records])
+    assert np.mean(ends.prod(axis=1) < 0) == pytest.approx(0.95, abs=0.025)
+
+
+def test_summary_of_a_long_record_and_of_tracks_in_any_order(relaxing):
+    found = stats.summary(relaxing(0.9, 200_000), level=0.6827)
+    assert found.mean_stderr == pytest.approx(np.sqrt(19 / 200_000), rel=0.06)
+    assert found.mean_high - found.mean == pytest.approx(found.mean_stderr, rel=0.01)
+    tracks = [relaxing(0.5, 200) + offset for offset in (0, 3, -2)]
+    errors = [stats.summary(order).mean_stderr for order in (tracks, tracks[::-1])]
+    assert errors[0] == pytest.approx(errors[1])
+    assert errors[0] > 0.5
+
+
 def test_groups_that_do_not_differ_seldom_seem_to(relaxing):
     pairs = [(relaxing(0.9, 1500), relaxing(0.9, 1000)) for _ in range(300)]
     ours = [stats.compare_groups({"a": a, "b": b}).groups[1].p_value for a, b in pairs]

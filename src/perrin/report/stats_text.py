@@ -55,6 +55,8 @@ def _summary(result: Summary) -> str:
     for name, value, error in moments:
         shown = rounded(value, min(error, result.std / 1000))
         rows.append([name, f"{shown} {length}", f"standard error {rounded(error, error)}"])
+    low, high = (rounded(end, result.mean_stderr) for end in (result.mean_low, result.mean_high))
+    rows[1][2] += f", {100 * result.level:g}% interval {low} to {high}"
     return aligned([*rows, ["correlation time", f"{result.correlation_time:.3g} {time}", ""]])
 
 

@@ -15,7 +15,7 @@ from perrin.errors import InputError
 from perrin.stats.correlation import correlation_time
 from perrin.stats.moments import Estimate, mean_and_std
 from perrin.stats.result import Result
-from perrin.stats.samples import columns_of, one_axis, upper_share
+from perrin.stats.samples import columns_of, one_axis
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +23,9 @@ class Summary(Result):
     n: int
     mean: float
     mean_stderr: float
+    mean_low: float
+    mean_high: float
+    level: float
     std: float
     std_stderr: float
     effective_n: float
@@ -54,14 +57,17 @@ class GroupComparison(Result):
     level: float
 
 
-def summary(data: Any, *, dt: Any = None, t: Any = None, axis: str | None = None) -> Summary:
+def summary(
+    data: Any, *, dt: Any = None, t: Any = None, axis: str | None = None, level: float = 0.95
+) -> Summary:
     """The mean and standard deviation, with standard errors that allow for autocorrelation."""
     tracks = one_axis(as_tracks(data, dt=dt, t=t), axis)
     values = tracks.positions[0]
     mean, std = mean_and_std(values, tracks.starts)
-    effective_n, units = (std.value / mean.stderr) ** 2, (tracks.length_unit, tracks.time_unit)
-    figures = mean.value, mean.stderr, std.value, std.stderr
-    return Summary(_count(values), *figures, effective_n, correlation_time(tracks), *units)
+    time, units = correlation_time(tracks), (tracks.length_unit, tracks.time_unit)
+    figures = mean.value, mean.stderr, *mean.interval(level), level, std.value, std.stderr
+    effective_n = (std.value / mean.stderr) ** 2 if mean.stderr else np.inf
+    return Summary(_count(values), *figures, effective_n, time, *units)
 
 
 def compare_groups(
@@ -153,12 +159,11 @@ def _compare(parts: Mapping[Any, tuple[Floats, Ints]], level: float) -> GroupCom
 
 
 def _welch(a: Estimate, b: Estimate, level: float) -> tuple[float, float, float, float]:
-    from scipy.special import stdtr, stdtrit
+    from scipy.special import stdtr
 
     difference, error = b.value - a.value, float(np.hypot(a.stderr, b.stderr))
     if not error:
         raise InputError("The groups are constant, so there is no scatter to judge them by.")
     dof = 1 / ((a.stderr / error) ** 4 / a.dof + (b.stderr / error) ** 4 / b.dof)
-    width = float(stdtrit(dof, upper_share(level))) * error
     p_value = float(2 * stdtr(dof, -abs(difference) / error))
-    return difference, difference - width, difference + width, p_value
+    return difference, *Estimate(difference, error, dof).interval(level), p_value
