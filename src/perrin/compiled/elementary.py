@@ -18,6 +18,7 @@ from perrin.compiled.graph import VECTOR, WIDTH, Term, Value, apply, call, where
 _LN2 = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _PI = 3.14159265346825122833e00, 1.21542010130123844986e-10
 _MANTISSA_BITS, _BIAS = 52, 1023
+_ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 
 
 abs = builtins.abs
@@ -48,18 +49,17 @@ def exp(x: Term) -> Term:
     clipped = minimum(maximum(x, -708.0), 710.0)
     twos = call("llvm.rint", clipped * (1 / math.log(2)))
     rest = clipped - twos * _LN2[0] - twos * _LN2[1]
-    series = _polynomial(rest, [1 / math.factorial(k) for k in range(14)])
+    series = _polynomial(rest, [1 / math.factorial(k) for k in range(13)])
     return where(x < -708.0, 0.0, series * apply(_power_of_two, twos + (2.0**52 + _BIAS)))
 
 
 def log(x: Term) -> Term:
     if not isinstance(x, Value):
         return math.log(x)
-    twos = apply(_exponent_field, x * math.sqrt(2)) - (2.0**52 + _BIAS)
-    mantissa = x * apply(_power_of_two, (2.0**52 + _BIAS) - twos)
+    twos, mantissa = apply(_exponent, x) - (2.0**52 + _BIAS), apply(_mantissa, x)
     ratio = (mantissa - 1) / (mantissa + 1)
-    series = ratio * _polynomial(ratio * ratio, [2 / (2 * k + 1) for k in range(10)])
-    regular = twos * _LN2[0] + (series + twos * _LN2[1])
+    terms = [2 / (2 * k + 1) for k in range(10)]
+    regular = twos * math.log(2) + ratio * _polynomial(ratio * ratio, terms)
     return where(x > 0, where(x < math.inf, regular, x), where(x > -5e-324, -math.inf, math.nan))
 
 
@@ -98,9 +98,9 @@ def tanh(x: Term) -> Term:
 def power(base: Term, exponent: Term) -> Term:
     if isinstance(exponent, Value) or (2 * exponent) % 1:
         # Zero counts as the least normal float, so that 0**0 is 1 and not NaN.
-        return exp(exponent * log(where(abs(base) > 0, base, base + sys.float_info.min)))
+        return exp(exponent * log(base + sys.float_info.min))
     if exponent < 0:
-        return 1 / power(base, -exponent)
+        return power(1 / base, -exponent)
     if exponent % 1:
         return sqrt(base) * power(base, exponent - 0.5)
     if exponent == 0:
@@ -139,9 +139,16 @@ def _power_of_two(builder: Any, shifted: Any) -> Any:
     return builder.bitcast(builder.shl(bits, constant(_MANTISSA_BITS)), shifted.type)
 
 
-def _exponent_field(builder: Any, value: Any) -> Any:
-    """The inverse of `_power_of_two`, rounding down."""
+def _exponent(builder: Any, value: Any) -> Any:
+    """2**52 + k + bias, where the value is 2**k times its `_mantissa`."""
     bits, constant = _bits(builder, value)
-    field = builder.lshr(bits, constant(_MANTISSA_BITS))
+    field = builder.lshr(builder.add(bits, constant(_ONE - _ROOT_HALF)), constant(_MANTISSA_BITS))
     shifted = builder.or_(field, constant((_BIAS + _MANTISSA_BITS) << _MANTISSA_BITS))
     return builder.bitcast(shifted, value.type)
+
+
+def _mantissa(builder: Any, value: Any) -> Any:
+    """From sqrt(1/2) to sqrt(2)."""
+    bits, constant = _bits(builder, value)
+    rest = builder.and_(builder.sub(bits, constant(_ROOT_HALF)), constant(2**_MANTISSA_BITS - 1))
+    return builder.bitcast(builder.add(rest, constant(_ROOT_HALF)), value.type)

@@ -128,7 +128,9 @@ def with_first_lane(first: Term, others: Term) -> Term:
 
 def largest(value: Term) -> Term:
     """The greatest of the lanes that are not NaN."""
-    return apply(_reduce_maximum, value, wide=False) if _any_wide([value]) else value
+    if not _any_wide([value]):
+        return value
+    return apply(_reduce_maximum, where(value > -np.inf, value, -np.inf), wide=False)
 
 
 def emit_graph(
@@ -191,7 +193,9 @@ def _blend_first(builder: Any, first: Any, others: Any) -> Any:
 
 def _reduce_maximum(builder: Any, vector: Any) -> Any:
     name, signature = f"llvm.vector.reduce.fmax.v{WIDTH}f64", ir.FunctionType(DOUBLE, [VECTOR])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector])
+    # Told that there is no NaN, LLVM halves the vector; otherwise it walks it lane by lane.
+    callee = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(callee, [vector], fastmath=("nnan", "nsz"))
 
 
 def _spread(builder: Any, scalar: Any) -> Any:

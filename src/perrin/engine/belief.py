@@ -82,6 +82,12 @@ def without_own_error(system: System, reading: Reading) -> Reading:
 
 
 @traced
+def shifted(belief: Belief, addition: Belief, factor: Term) -> Belief:
+    covariance = symmetric(belief.covariance + addition.covariance * factor)
+    return Belief(belief.mean + addition.mean * factor, covariance)
+
+
+@traced
 def first_guess(system: System, values: Term, reading: Reading) -> Belief:
     """The state as a track's first shutter opens, but for the position's unbounded spread."""
     mean, spread = zeros(system.size), zeros(system.size)
@@ -155,7 +161,7 @@ def observe(
             limit = _WILD * sqrt(variance[axis])
             excess = surprise[axis] - maximum(minimum(surprise[axis], limit), -limit)
             shift = zeros(system.size)
-            shift[[axis, seen]] = gain[seen]
+            shift[[axis, seen]] = gain[seen if system.is_inertial else axis], gain[seen]
             mean = mean + (shift - gain) * excess
         covariance = symmetric(covariance - np.outer(gain, covariance[seen]))
     return Belief(mean, covariance), Innovation(surprise, variance)

@@ -18,12 +18,13 @@ from perrin.engine.belief import (
     blank_values,
     first_guess,
     observe,
+    shifted,
     symmetric,
     zeros,
 )
 from perrin.engine.hypotheses import STRATA
 from perrin.engine.kalman import no_innovation
-from perrin.engine.kicks import Weighted, shifted, weigh_hypotheses
+from perrin.engine.kicks import Weighted, weigh_hypotheses
 from perrin.engine.prediction import begin_track, predict, usual_steps
 from perrin.engine.schedule import GAP, READING, REPEAT, ROLE, ROW, SKIP, START, TIME, Pace
 from perrin.engine.system import System

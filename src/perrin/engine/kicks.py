@@ -7,7 +7,7 @@ from perrin.compiled.cache import subroutine
 from perrin.compiled.elementary import exp, log, maximum, minimum
 from perrin.compiled.graph import WIDTH, Term, largest, where
 from perrin.compiled.lanes import load_like, narrow, spread, store, traced
-from perrin.engine.belief import Belief, blank_belief, symmetric, zeros
+from perrin.engine.belief import Belief, blank_belief, shifted, zeros
 from perrin.engine.hypotheses import MOST_EXPECTED_JUMPS, STABLE_LEVELS
 from perrin.engine.system import EXPOSURE, System
 from perrin.engine.transition import (
@@ -105,12 +105,6 @@ def _respond(
     for stratum in range(strata):
         whole = shifted(whole, load_like(responses, stratum * stride, blank), 1 / strata)
     store(responses, strata * stride, whole)
-
-
-@traced
-def shifted(belief: Belief, addition: Belief, factor: Term) -> Belief:
-    covariance = symmetric(belief.covariance + addition.covariance * factor)
-    return Belief(belief.mean + addition.mean * factor, covariance)
 
 
 @traced

@@ -16,6 +16,7 @@ from perrin.engine.belief import (
     blank_belief,
     condition_on_first,
     reset_shutter,
+    shifted,
     snapshot,
 )
 from perrin.engine.closure import advance
@@ -28,6 +29,9 @@ from perrin.engine.transition import (
     generator_at,
     transition,
 )
+
+_INSTANT = 2e-3
+"""In typical steps: exposures as brief as those by which one of zero is probed."""
 
 
 class Steps(NamedTuple):
@@ -104,10 +108,29 @@ def _predict_in_substeps(
     system: System, values: Term, steps: Steps, belief: Belief, time: float, gap: float, pace: Pace
 ) -> Belief:
     dark, shutter = stages(values, time, gap)
-    is_blurred = lasts(shutter) > 0
+    exposure, smoothing = lasts(shutter), blank_belief(system, values)
+    is_blurred = exposure > (0.0 if system.is_inertial else _INSTANT * pace.typical_step)
+    if exposure > 0 and not is_blurred:
+        dark, smoothing = _as_instant(system, values, belief, time, gap)
     belief = reset_shutter(system, belief)
     # A loop, so that the sub-step is compiled once.
     for is_open in range(0 if lasts(dark) > 0 else 1, 1 + is_blurred):
         begins, span = shutter if is_open else dark
         belief = advance(system, values, belief, begins, span, float(is_open), pace)
-    return belief if is_blurred else snapshot(system, belief)
+    return belief if is_blurred else shifted(snapshot(system, belief), smoothing, 1.0)
+
+
+@traced
+def _as_instant(
+    system: System, values: Term, belief: Belief, time: Term, gap: Term
+) -> tuple[Stage, Belief]:
+    """The whole gap as dark time, and what the exposure does to the reading's spread.
+
+    To first order, blur on a rough path acts as an error of negative variance.
+    """
+    variances = [noise**2 for noise in system.model.noise[: system.axes]]
+    change = blank_belief(system, values)
+    for axis, variance in enumerate(system.compute(variances, values, *belief, time - gap)):
+        seen = system.average(axis)
+        change.covariance[seen, seen] = maximum(variance, 0.0) * values[EXPOSURE] * (-1 / 6)
+    return Stage(time - gap, gap), change

@@ -48,12 +48,14 @@ class System(Static):
         self.size = self.n_states * (1 + remembers) + self.axes
         self.n_values = len(self.slots)
         self.n_kicks = len(model.kicks)
+        self.is_inertial = model.order == 2
         self.is_spectral = scheme == "spectral"
         self.is_exact = scheme == "exact" or self.is_spectral
         self.is_parabolic = scheme == "parabolic"
         # With even steps the filter's gain then converges, and need not be computed again.
         self.settles = self.is_exact and not per_track and not remembers
-        self.can_diverge = scheme == "closure" and not (model.is_linear or model.kicks)
+        is_curved = scheme == "closure" and not (model.is_linear or model.kicks)
+        self.can_diverge = is_curved and self.n_states > 1
         self.belief_length = self.size * (self.size + 1)
         # Numbers to a reading: a Fourier coefficient has two parts.
         self.inputs = self.axes * (1 + self.is_spectral)
@@ -78,6 +80,10 @@ class System(Static):
 
     def average(self, axis: int) -> int:
         return self.n_states + axis
+
+    def linked(self, jacobian: Term) -> Term:
+        """Tell the tracer which entries are always zero."""
+        return np.where(self.links, jacobian, 0.0)
 
     def compute(
         self, expressions: object, values: Term, mean: Term, covariance: Term, time: Term

@@ -95,10 +95,6 @@ def lyapunov(matrix: Term, covariance: Term) -> Term:
     return product + product.T
 
 
-def sparse_matrix(system: System, generator: Generator) -> Term:
-    return np.where(system.links, generator.matrix, 0.0)
-
-
 @traced
 def _no_change(system: System, like: Generator) -> Transition:
     size = system.size
@@ -107,7 +103,7 @@ def _no_change(system: System, like: Generator) -> Transition:
 
 @traced
 def _horner(system: System, generator: Generator, inner: Transition, factor: Term) -> Transition:
-    matrix, inner = sparse_matrix(system, generator), sparse(system, inner)
+    matrix, inner = system.linked(generator.matrix), sparse(system, inner)
     offset = np.where(system.moves, generator.offset, 0.0)
     variance = np.diag(np.where(system.moves, generator.variance, 0.0))
     return Transition(
@@ -121,7 +117,7 @@ def _horner(system: System, generator: Generator, inner: Transition, factor: Ter
 def _speed(system: System, generator: Generator) -> float:
     """A bound on the eigenvalues that no change of units can move: the trace of a power."""
     moving = len(system.model.states)
-    magnitude = abs(sparse_matrix(system, generator)[:moving, :moving])
+    magnitude = abs(system.linked(generator.matrix)[:moving, :moving])
     if moving <= 2:
         return narrow(sqrt(largest(np.trace(magnitude @ magnitude))))
     # Loops of 1, 2, 3, 4 and 6 states all show in the twelfth power.

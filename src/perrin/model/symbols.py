@@ -88,7 +88,7 @@ def evaluator(expression: Expr) -> Callable[[Mapping[Expr, Any], Any], Any]:
         return lambda values, library: number
     # Sorted, so that rounding does not depend on where SymEngine happened to put things.
     commutes = expression.is_Add or expression.is_Mul
-    arguments = sorted(expression.args, key=str) if commutes else list(expression.args)
+    arguments = sorted(expression.args, key=_steady_first) if commutes else list(expression.args)
     name = type(expression).__name__.lower()
     name = {"pow": "power", "max": "maximum", "min": "minimum"}.get(name, name)
     if expression.is_Pow and arguments[0] == se.E:
@@ -104,3 +104,9 @@ def evaluator(expression: Expr) -> Callable[[Mapping[Expr, Any], Any], Any]:
         combine = operator.add if expression.is_Add else operator.mul
         return lambda values, library: reduce(combine, [f(values, library) for f in inner])
     return lambda values, library: getattr(library, name)(*[f(values, library) for f in inner])
+
+
+def _steady_first(expression: Expr) -> tuple[bool, str]:
+    """What holds only parameters is combined first, so that a kernel does that outside its loop."""
+    names = [symbol.name for symbol in expression.free_symbols]
+    return any(name in RESERVED or not name.isidentifier() for name in names), str(expression)
