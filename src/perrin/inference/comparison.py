@@ -25,6 +25,8 @@ LINEAR = ("diffusion", "drift", "trap", "persistent", "oscillator")
 
 _CONVINCING = 0.75
 _TRIAL_POINTS = 2000
+_PASSED_UP = 5.0
+"""The most log-likelihood that a fit gives away for a plainer exposure."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,8 +156,10 @@ class _Field:
             self.failures[key] = error
 
     def add(self, key: Any, result: Fit, handicap: float = 0.0) -> None:
-        # Where the search ran away, as towards a noise of zero, the evidence means nothing.
-        evidence = result.log_evidence - handicap if result.converged else -np.inf
+        # Where the search ran away, as towards a noise of zero, the evidence means nothing. It
+        # shows in a failure to converge, or in an average likelihood above the greatest found.
+        is_sound = result.converged and result.log_evidence < result.log_likelihood + _PASSED_UP
+        evidence = result.log_evidence - handicap if is_sound else -np.inf
         self.fits[key], self.log_evidences[key] = result, evidence
 
     def options_for(self, parameters: Iterable[str]) -> Options:

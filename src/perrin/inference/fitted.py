@@ -63,7 +63,6 @@ class Fitted(ABC):
     params: Mapping[str, float]
     stderr: Mapping[str, float]
     """From the curvature at the optimum: 0 for what is fixed, infinite for what is not seen."""
-    log_likelihood: float
     converged: bool
     design: Design
 
@@ -76,6 +75,10 @@ class Fitted(ABC):
     @abstractmethod
     def quantities(self) -> Mapping[str, Estimate]:
         """The usual derived quantities, such as the relaxation time."""
+
+    @property
+    @abstractmethod
+    def log_likelihood(self) -> float: ...
 
     @property
     @abstractmethod

@@ -7,6 +7,7 @@ import numpy as np
 
 from perrin.errors import ConvergenceError
 from perrin.inference.cohorts.summed import Summed
+from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.domain import check_domain
 from perrin.inference.posing.options import Options
 from perrin.inference.posing.pose import pose
@@ -15,7 +16,7 @@ from perrin.inference.posing.recording import prepare
 from perrin.inference.result import Fit
 from perrin.inference.search.coarseness import correction_for
 from perrin.inference.search.frequencies import canonical_phases
-from perrin.inference.search.optimiser import maximise
+from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.strategy import search
 from perrin.inference.trust.intervals import Solution
 from perrin.inference.trust.verdicts import LEVEL
@@ -60,14 +61,10 @@ def fit(data: Any, model: str | Model = "auto", **options: Unpack[Options]) -> F
 
 def solve(problem: Problem) -> Solution:
     model = problem.system.model
-    is_exact = problem.fixed.get("error") == 0
+    first_values = problem.coordinates.value(problem.balanced[0, 0])
+    guess = dict(zip(problem.naming.bases, first_values, strict=True))
     if not model.is_linear or model.is_driven:
-        guess = dict(
-            zip(
-                problem.naming.bases, problem.coordinates.value(problem.balanced[0, 0]), strict=True
-            )
-        )
-        check_domain(model, problem.tracks, guess, exact=is_exact)
+        check_domain(model, problem.tracks, guess, problem.fixed.get("error") == 0, looks=1000)
     optimum = search(problem)
     if optimum.value[0] == -np.inf:
         if not model.is_linear:
@@ -78,8 +75,7 @@ def solve(problem: Problem) -> Solution:
         )
     if roles_of(model).phases:
         point = canonical_phases(problem, optimum.point[0])
-        again = maximise(
-            problem, point[None], np.zeros(1, np.int64), 0.0, probes=optimum.probes, iterations=1
-        )
+        start = Optima.unscored(point[None], optimum.probes)
+        again = maximise(problem, start, FIRST_SET, 0.0, iterations=1)
         optimum = again._replace(converged=optimum.converged, gain=optimum.gain)
     return Solution(problem, optimum, correction_for(problem, optimum))

@@ -45,6 +45,10 @@ class SavedFit(Fitted):
         return _estimates(self.saved["derived"])
 
     @property
+    def log_likelihood(self) -> float:
+        return _logarithm(self.saved["log_likelihood"])
+
+    @property
     def log_evidence(self) -> float:
         return _logarithm(self.saved["log_evidence"])
 
@@ -91,7 +95,6 @@ def load(source: str | PathLike[str] | Mapping[str, Any]) -> SavedFit:
             restore_model(saved["model"], saved["equation"]),
             ReadOnly({name: each.value for name, each in estimates.items()}),
             ReadOnly({name: each.stderr for name, each in estimates.items()}),
-            _logarithm(saved["log_likelihood"]),
             bool(saved["converged"]),
             design,
             saved,

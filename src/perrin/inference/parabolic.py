@@ -26,14 +26,13 @@ from numpy.typing import ArrayLike
 from perrin.arrays import Floats, Ints
 from perrin.compiled.graph import WIDTH
 from perrin.errors import InputError
+from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import parameter_covariance
-from perrin.inference.search.optimiser import maximise
+from perrin.inference.search.optimiser import finished
 from perrin.inference.trust.intervals import Solution
 from perrin.mappings import ReadOnly
 from perrin.model.symbols import TIME, evaluate
-
-_FIRST = np.zeros(1, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +127,7 @@ def marginal_posterior(solution: Solution, shape: float, rate: float) -> Margina
 
     moving = is_force | (np.arange(len(is_force)) == noise)
     joint = replace(problem, free=moving, penalty=gamma_prior)
-    mode = maximise(joint, solution.optimum.point, _FIRST, problem.tolerance)
+    mode = finished(joint, solution.optimum.point, FIRST_SET)
     values = problem.coordinates.value(mode.point[0])[is_force]
     covariance = parameter_covariance(joint, mode.point[0], mode.information)[
         np.ix_(is_force, is_force)

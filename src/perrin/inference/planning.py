@@ -9,6 +9,7 @@ import numpy as np
 
 from perrin.arrays import Seed
 from perrin.errors import InputError
+from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.options import Options
 from perrin.inference.posing.pose import pose
 from perrin.inference.posing.recording import Recording
@@ -85,19 +86,19 @@ def plan(
     }
     nuisances = [name for name in naming.names if name.endswith("_spread") or name == "start_speed"]
     truth = complete(naming, example, dict.fromkeys(nuisances, 0.0) | given)
-    point, first = np.where(np.isin(naming.names, nuisances), 1.0, 0.0)[None], np.zeros(1, np.int64)
+    point = np.where(np.isin(naming.names, nuisances), 1.0, 0.0)[None]
     own = [name for name in truth if problem.free[naming.index(name)] and name not in nuisances]
     # Twice over, since a coefficient's coordinate depends on its exponent's.
     for name in own * 2:
         point[:, naming.index(name)] = coordinates.locate(naming.index(name), truth[name], point)
     if nuisances:
         point = maximise(
-            problem, point, first, 0.01, moving=np.isin(naming.names, nuisances) & problem.free
+            problem, point, FIRST_SET, 0.01, moving=np.isin(naming.names, nuisances) & problem.free
         ).point
 
     copies = max(1, _SIMULATED // example.n_points)
     many = on_replicas(problem, replicate(problem, point[0], copies, generator, kept=slice(None)))
-    information = maximise(many, point, first, 0.0, iterations=1).information
+    information = maximise(many, point, FIRST_SET, 0.0, iterations=1).information
     information *= n * tracks / (copies * example.n_points)
     errors = standard_errors(problem, point, coordinate_covariance(problem, information))[0]
     stderr = ReadOnly({name: float(errors[naming.index(name)]) for name in own})

@@ -62,14 +62,12 @@ class Fit(Fitted):
             or (name != "start_speed" and (name != "exposure" or values[i]))
             or (name == "start_speed" and name in problem.fixed)
         ]
-        prior = problem.prior_terms(solution.optimum.point, np.zeros(1, np.int64))[0]
         epoch = None if tracks.epoch is None else str(tracks.epoch)
         units = tracks.length_unit, tracks.time_unit, tracks.logged, epoch
         return cls(
             problem.system.model,
             ReadOnly({names[i]: values[i] for i in shown}),
             ReadOnly({names[i]: errors[i] for i in shown}),
-            float((solution.optimum.value - prior)[0]),
             bool(solution.optimum.converged[0]),
             Design(
                 tracks.n_tracks, tracks.n_points, tracks.axes, problem.recording.steps[2], *units
@@ -106,6 +104,10 @@ class Fit(Fitted):
                 for name in self.params
             }
         )
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.solution.log_likelihood
 
     @property
     def log_evidence(self) -> float:

@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from perrin.arrays import Floats, Seed
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.priors import full_priors
 from perrin.inference.trust.evidence import laplace
 from perrin.inference.trust.intervals import Solution
 from perrin.mcmc.posterior import Posterior, Predict
 from perrin.mcmc.sampler import sample_density
-
-_FIRST = np.zeros(1, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +59,7 @@ class LogPosterior:
         values = np.full(len(rows), -np.inf)
         if inside.any():
             full = self._inward(rows[inside])
-            priors = full_priors(problem, full[None], _FIRST)[0].sum(axis=1)
+            priors = full_priors(problem, full[None], FIRST_SET)[0].sum(axis=1)
             values[inside] = problem.log_likelihoods(full) + priors
         return values if np.ndim(points) > 1 else float(values[0])
 

@@ -12,6 +12,9 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel
 
+FIRST_SET = np.zeros(1, dtype=np.int64)
+"""As `sets`, for one point where all the data are one set."""
+
 
 class Shape(IntEnum):
     COEFFICIENT = 0
@@ -49,7 +52,7 @@ class Coordinates:
     def value(self, point: Floats) -> Floats:
         """For any number of points in the first set."""
         flat = point.reshape(1, -1, len(self.shapes))
-        return self.values(flat, np.zeros(1, dtype=np.int64)).reshape(point.shape)
+        return self.values(flat, FIRST_SET).reshape(point.shape)
 
     def locate(self, index: int, value: float | Floats, points: Floats | None = None) -> Floats:
         """(sets,): one name's coordinate, given the exponents' coordinates in `points`."""

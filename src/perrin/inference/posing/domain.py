@@ -31,9 +31,11 @@ def check_values(naming: Naming, values: Mapping[str, float]) -> None:
             raise InputError(f"{name} is {value:g}, but cannot be negative; correct it.")
 
 
-def check_domain(model: Model, tracks: Tracks, values: Mapping[str, float], exact: bool) -> None:
-    """Name the innermost part of the equation that is not a finite number on the data."""
-    sample = slice(None, None, tracks.n_points // 20_000 + 1)
+def check_domain(
+    model: Model, tracks: Tracks, values: Mapping[str, float], exact: bool, looks: int = 10**6
+) -> None:
+    """Name the innermost part of the equation that is not finite, on about `looks` readings."""
+    sample = slice(None, None, tracks.n_points // looks + 1)
     axes = len(model.axes)
     positions = tracks.positions[:, sample].reshape(-1, axes, len(tracks.positions[0, sample]))
     known: dict[Expr, Any] = {se.Symbol(name): np.float64(value) for name, value in values.items()}

@@ -19,6 +19,7 @@ from perrin.inference.posing.recording import Recording
 Penalty = Callable[["Problem", Floats, Ints], Floats]
 
 _PRIOR_PROBE = 1e-5
+_MANY_READINGS, _LAST_STEP = 20_000, 0.25
 _NO_PRIOR = np.empty((0, 0, 0))
 
 
@@ -50,9 +51,15 @@ class Problem:
     @cached_property
     def tolerance(self) -> float:
         """The gain at which a search stops, which leaves about five digits in a parameter."""
-        points = max(1000, self.likelihood.n_points)
-        # Sub-steps are themselves good to no better than a tenth of a standard error.
-        return 1e-10 * points if self.system.is_exact or points < 20_000 else 5e-3
+        return _LAST_STEP if self.is_grainy else 1e-10 * max(1000, self.likelihood.n_points)
+
+    @property
+    def is_grainy(self) -> bool:
+        """Whether switching the number of sub-steps is noise of about a tenth of a standard error.
+
+        A search then takes its last step unseen: one more pass would only measure that noise.
+        """
+        return not self.system.is_exact and self.likelihood.n_points >= _MANY_READINGS
 
     def on(self, likelihood: Likelihood) -> "Problem":
         return replace(self, likelihood=likelihood)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats
+from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.innovations import innovations
@@ -19,7 +20,6 @@ _FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 3
 _DOUBT = 0.25
 """The share of the correction's last change that is added to the errors."""
 _ROUNDS, _SETTLED, _MISMATCH = 4, 8.0, 3.5
-_FIRST = np.zeros(1, dtype=np.int64)
 
 
 class Correction(NamedTuple):
@@ -63,9 +63,8 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     for _ in range(_ROUNDS):
         simulated = replicate(problem, truth, copies, np.random.default_rng(0), kept=kept)
         trial = on_replicas(problem, simulated)
-        refit = maximise(
-            trial, found[None], _FIRST, 0.05, moving=moving, probes=optimum.probes, iterations=15
-        )
+        start = Optima.unscored(optimum.point, optimum.probes)
+        refit = maximise(trial, start, FIRST_SET, 0.05, moving=moving, iterations=15)
         if not refit.converged[0] or np.isnan(simulated.positions[:, -1]).all():
             break
         moved = (truth + found - refit.point[0]).clip(coordinates.lower[0], coordinates.upper[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from perrin.arrays import Bools, Floats
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.search.optimiser import Optima, finished, maximise, released
 
 # In log-likelihood: nothing, and one, just under two, and three standard errors.
 _NOTHING, _TIE, _CLEAR, _BEYOND_DOUBT = 1e-3, 0.5, 1.8, 4.5
@@ -17,14 +17,17 @@ _SOME_BLUR = 0.09
 
 
 def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
-    """From each set's optimum at an exposure of zero."""
+    """From each set's optimum at an exposure of zero; in first order, found with that pinned."""
     error, exposure = problem.naming.index("error"), problem.naming.index("exposure")
-    sets, is_smooth = np.arange(len(sharp.value)), problem.system.model.order == 2
-    starts = with_some_blur(problem, sharp.point)
-    first = maximise(problem, starts, sets, 0.0, probes=sharp.probes, iterations=1)
-    # On a rough path any gain removes a bias, though the least is not worth a climb in sub-steps.
-    # On a smooth one a slight gain only adds scatter.
-    worth = _NOTHING if problem.system.is_exact else _TIE
+    sets, is_smooth = np.arange(len(sharp.value)), problem.system.is_inertial
+    if is_smooth:
+        blurred = Optima.unscored(with_some_blur(problem, sharp.point), sharp.probes)
+        first = maximise(problem, blurred, sets, 0.0, iterations=1)
+    else:
+        first = released(problem, sharp, sets)
+    # On a rough path any gain removes a bias, though one that chance explains is not worth a climb
+    # in sub-steps. On a smooth one a slight gain only adds scatter.
+    worth = _NOTHING if problem.system.is_exact else _CLEAR if problem.is_grainy else _TIE
     if is_smooth:
         worth = _BEYOND_DOUBT if problem.fixed.get("error") == 0 else _CLEAR
     peak = first.value + first.gain
@@ -38,9 +41,8 @@ def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
         if not (rows := np.flatnonzero(chosen)).size:
             return best
         pinned = None if held is None else np.full(len(rows), held)
-        found = maximise(
-            problem, starts[rows], rows, problem.tolerance, pinned=pinned, probes=first.probes[rows]
-        )
+        unscored = Optima.unscored(starts[rows], first.probes[rows])
+        found = finished(problem, unscored, rows, pinned=pinned)
         if held is None:
             peak[rows] = found.value
         is_taken = found.value > needed[rows]

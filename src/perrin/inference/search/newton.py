@@ -113,16 +113,7 @@ def take_steps(
         else:
             trust[0], trust[1] = 0.4 * min(extent, trust[0]) or trust[0], 3 * trust[1] + 0.5
 
-        for a, i in enumerate(moving):
-            slope[a], unit = climb.gradient[k, i], _unit(terrain.shapes[i], point[i])
-            for b, j in enumerate(moving):
-                matrix[a, b] = climb.information[k, i, j]
-            is_capped = terrain.shapes[i] != _COEFFICIENT
-            matrix[a, a] *= 1 + _COLLINEAR
-            matrix[a, a] += FLAT / unit**2 * (1 if is_capped or not matrix[a, a] else 0)
-            reach = trust[0] * unit if is_capped else np.inf
-            low[a] = max(terrain.lower[k, i] - point[i], -reach)
-            high[a] = min(terrain.upper[k, i] - point[i], reach)
+        _local_model(climb, terrain, k, slope, matrix, low, high)
         _even_probes(matrix, counts[row], point, terrain, factor, basis)
         if is_local:
             _secant_update(matrix, scratch[0], scratch[1], step)
@@ -148,6 +139,37 @@ def take_steps(
         for a, i in enumerate(moving):
             climb.step[k, i] = step[a]
         _place_lanes(climb, terrain, k, basis)
+
+
+@kernel
+def plan_steps(climb: Climb, terrain: Terrain) -> None:
+    """Set each step and its gain from what is known, with no new scores."""
+    n = len(terrain.moving)
+    matrix, factor, side = np.empty((n, n)), np.empty((n, n)), np.empty(n, dtype=np.int64)
+    slope, step, low, high, move = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    for k in range(len(climb.point)):
+        _local_model(climb, terrain, k, slope, matrix, low, high)
+        climb.gain[k] = _boxed_step(matrix, slope, low, high, step, factor, move, side)
+        for a, i in enumerate(terrain.moving):
+            climb.step[k, i] = step[a]
+
+
+@subroutine
+def _local_model(
+    climb: Climb, terrain: Terrain, k: int, slope: Floats, matrix: Floats, low: Floats, high: Floats
+) -> None:
+    """The quadratic at problem k's best point, and the box within which it is trusted."""
+    point = climb.point[k]
+    for a, i in enumerate(terrain.moving):
+        slope[a], unit = climb.gradient[k, i], _unit(terrain.shapes[i], point[i])
+        for b, j in enumerate(terrain.moving):
+            matrix[a, b] = climb.information[k, i, j]
+        is_capped = terrain.shapes[i] != _COEFFICIENT
+        matrix[a, a] *= 1 + _COLLINEAR
+        matrix[a, a] += FLAT / unit**2 * (1 if is_capped or not matrix[a, a] else 0)
+        reach = climb.trust[k, 0] * unit if is_capped else np.inf
+        low[a] = max(terrain.lower[k, i] - point[i], -reach)
+        high[a] = min(terrain.upper[k, i] - point[i], reach)
 
 
 @subroutine

@@ -12,6 +12,7 @@ from perrin.inference.search.newton import (
     Climb,
     Terrain,
     first_probes,
+    plan_steps,
     take_steps,
 )
 
@@ -36,6 +37,19 @@ class Optima(NamedTuple):
     converged: Bools
     probes: Floats
 
+    @classmethod
+    def unscored(cls, points: Floats, probes: Floats | None = None) -> "Optima":
+        """Starts. The `probes` of a nearby optimum make even the first derivatives precise."""
+        count, names = points.shape
+        flat, square = np.zeros((count, names)), np.zeros((count, names, names))
+        lowest, undone = np.full(count, -np.inf), np.zeros(count, dtype=bool)
+        probes = square if probes is None else probes
+        return cls(points, lowest, flat, square, -lowest, flat, undone, probes)
+
+    @classmethod
+    def joined(cls, *parts: "Optima") -> "Optima":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
     def rows(self, chosen: Ints | Bools | list[int]) -> "Optima":
         return Optima._make(part[chosen] for part in self)
 
@@ -48,46 +62,28 @@ class Optima(NamedTuple):
 
 def maximise(
     problem: "Problem",
-    starts: Floats,
+    starts: Floats | Optima,
     sets: Ints,
     tolerance: float,
     *,
     moving: Bools | None = None,
     pinned: Ints | None = None,
-    probes: Floats | None = None,
     iterations: int = 80,
 ) -> Optima:
     """Climb from each start on its set of data until a step promises less than `tolerance`.
 
-    Only the `moving` coordinates are probed, by default all free ones. `pinned` names, for each
-    start, one of those that is to stay where it is. The `probes` of a nearby optimum make even
-    the first derivatives precise.
+    A start is a point, or an earlier climb on the same data to go on with. Only the `moving`
+    coordinates are probed, by default all free ones. `pinned` names, for each start, one of those
+    that is to stay where it is.
     """
-    coordinates, (count, names) = problem.coordinates, starts.shape
-    indices = np.flatnonzero(problem.free if moving is None else moving)
-    floor, ceiling = coordinates.lower[sets], coordinates.upper[sets]
-    point = np.minimum(np.maximum(starts, floor), ceiling)
-    lower, upper = floor, ceiling
-    if pinned is not None:
-        stays = np.arange(names) == pinned[:, None]
-        lower, upper = np.where(stays, point, floor), np.where(stays, point, ceiling)
-    terrain = Terrain(indices, coordinates.shapes, lower, upper, floor, ceiling)
-    climb = Climb(
-        point=point,
-        value=np.full(count, -np.inf),
-        gradient=np.zeros((count, names)),
-        information=np.zeros((count, names, names)),
-        gain=np.full(count, np.inf),
-        step=np.zeros((count, names)),
-        status=np.full(count, SEARCHING),
-        probes=np.zeros((count, names, names)) if probes is None else probes.copy(),
-        lanes=np.empty((count, WIDTH * max(1, -(-len(indices) // (WIDTH - 1))), names)),
-        trust=np.full((count, 3), (2.0, 0.0, np.inf)),
-    )
+    starts = starts if isinstance(starts, Optima) else Optima.unscored(starts)
+    climb, terrain = _set_out(problem, starts, sets, moving, pinned)
     first_probes(climb, terrain)
-    active = np.arange(count)
+    climb.status[starts.converged & (starts.gain < tolerance)] = CONVERGED
     noise = _ROUNDING if problem.system.is_exact else _SUBSTEP_NOISE
     for _ in range(iterations):
+        if not (active := np.flatnonzero(climb.status == SEARCHING)).size:
+            break
         lanes, own_sets = climb.lanes[active], sets[active]
         scores = problem.score(lanes, own_sets)
         prior, shape = problem.prior_terms(lanes[:, 0], own_sets)
@@ -95,8 +91,61 @@ def maximise(
         take_steps(
             climb, terrain, active, values, scores.gram, scores.scored, shape, tolerance, noise
         )
-        active = active[climb.status[active] == SEARCHING]
-        if not active.size:
-            break
     gain = np.where(climb.value > -np.inf, climb.gain, 0.0)
     return Optima(*climb[:4], gain, climb.step, climb.status == CONVERGED, climb.probes)
+
+
+def finished(
+    problem: "Problem",
+    starts: Floats | Optima,
+    sets: Ints,
+    *,
+    moving: Bools | None = None,
+    pinned: Ints | None = None,
+) -> Optima:
+    """`maximise` as far as the problem's likelihood is worth it."""
+    found = maximise(problem, starts, sets, problem.tolerance, moving=moving, pinned=pinned)
+    if not problem.is_grainy:
+        return found
+    step, gain = found.step * found.converged[:, None], found.gain * found.converged
+    return found._replace(
+        point=found.point + step,
+        value=found.value + gain,
+        gradient=found.gradient - (found.information @ step[..., None])[..., 0],
+        gain=found.gain - gain,
+        step=found.step - step,
+    )
+
+
+def released(problem: "Problem", optima: Optima, sets: Ints) -> Optima:
+    """With the step that would follow if nothing were pinned. It takes no pass over the data."""
+    climb, terrain = _set_out(problem, optima, sets, None, None)
+    plan_steps(climb, terrain)
+    return optima._replace(gain=climb.gain, step=climb.step)
+
+
+def _set_out(
+    problem: "Problem", starts: Optima, sets: Ints, moving: Bools | None, pinned: Ints | None
+) -> tuple[Climb, Terrain]:
+    coordinates, (count, names) = problem.coordinates, starts.point.shape
+    indices = np.flatnonzero(problem.free if moving is None else moving)
+    floor, ceiling = coordinates.lower[sets], coordinates.upper[sets]
+    point = np.minimum(np.maximum(starts.point, floor), ceiling)
+    lower, upper = floor, ceiling
+    if pinned is not None:
+        stays = np.arange(names) == pinned[:, None]
+        lower, upper = np.where(stays, point, floor), np.where(stays, point, ceiling)
+    climb = Climb(
+        point=point,
+        value=starts.value.copy(),
+        gradient=starts.gradient.copy(),
+        information=starts.information.copy(),
+        gain=starts.gain.copy(),
+        step=starts.step.copy(),
+        status=np.full(count, SEARCHING),
+        probes=starts.probes.copy(),
+        lanes=np.empty((count, WIDTH * max(1, -(-len(indices) // (WIDTH - 1))), names)),
+        trust=np.full((count, 3), (2.0, 0.0, np.inf)),
+    )
+    climb.trust[:, 2] = climb.gain
+    return climb, Terrain(indices, coordinates.shapes, lower, upper, floor, ceiling)

@@ -7,43 +7,48 @@ refined on more and more of it.
 import numpy as np
 
 from perrin.arrays import Bools, Floats
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.exposure import allow_for_exposure
 from perrin.inference.search.frequencies import frequency_candidates, neighbouring_aliases
-from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.search.optimiser import Optima, finished, maximise
 from perrin.inference.search.resonance import resonant_starts
 from perrin.model.roles import roles_of
 
 _PILOT, _GROWTH, _LARGEST_SEARCH = 2048, 16, 1 << 18
 _ROUGH = 0.02
 _CLIMBED = 3
+_SHARES = (8.0**-4, 8.0**-3, 8.0**-2, 8.0**-1)
+_NEAR = 100.0
+"""A gain that eight times the data usually promise, and that one step then brings."""
 
 
 def search(problem: Problem) -> Optima:
     """The optimum of each of the problem's sets."""
-    sets, exposure = np.arange(problem.likelihood.n_sets), problem.naming.index("exposure")
+    exposure, points = problem.naming.index("exposure"), problem.likelihood.n_points
     moving = problem.free.copy()
     moving[exposure] = exposure in problem.priors or exposure in problem.start
     starts = _candidates(problem)
 
     best, size = _explore(problem, starts, moving)
-    if len(sets) == 1 and (waves := _unknown_frequencies(problem)) and best.value[0] > -np.inf:
+    if len(starts) == 1 and (waves := _unknown_frequencies(problem)) and best.value[0] > -np.inf:
         # Whichever wave is tuned first takes the strongest line, which may be the other's.
         orders = [waves, waves[::-1]][: len(waves)]
         tuned, sizes = zip(
             *(_tune(problem, each, starts, moving, best, size) for each in orders), strict=True
         )
-        size, points = max(sizes), np.concatenate([each.point for each in tuned])
-        best = _best_of(_pilot(problem, size), points[None], moving, None)
+        size = max(sizes)
+        best = _best_of(_pilot(problem, size), Optima.joined(*tuned).point[None], moving, None)
     saw_all = _pilot(problem, size) is problem
-    while 4 * (size := size * _GROWTH) < problem.likelihood.n_points:
-        best = _refined(_pilot(problem, size), best, moving, 1.0)
-    best = _refined(problem, best, moving, problem.tolerance)
+    for share in _SHARES:
+        if 3 * size < share * points:
+            pilot = _pilot(problem, int(share * points))
+            best = maximise(pilot, _onwards(best), FIRST_SET, _NEAR, moving=moving)
+    best = _on_all(problem, best if saw_all else _onwards(best), moving)
     if not saw_all and not best.converged[0]:
         # The pilot missed something, such as the one place where the equation is singular.
-        best = _refined(problem, _best_of(problem, starts, moving, best), moving, problem.tolerance)
+        best = _on_all(problem, _best_of(problem, starts, moving, best), moving)
     return allow_for_exposure(problem, best) if problem.free[exposure] > moving[exposure] else best
 
 
@@ -70,7 +75,7 @@ def rival_optima(problem: Problem, best: Optima) -> Optima:
     if not len(starts := _displaced_starts(problem)):
         return best
     found = maximise(problem, starts, np.zeros(len(starts), np.int64), 0.1 * _ROUGH, iterations=40)
-    every = Optima._make(map(np.concatenate, zip(best, found, strict=True)))
+    every = Optima.joined(best, found)
     errors, distinct = coordinate_errors(problem, best.information)[0], [0]
     for k in 1 + np.flatnonzero(found.converged):
         if (abs(every.point[distinct] - every.point[k]) > errors.clip(max=1)).any(axis=1).all():
@@ -91,9 +96,20 @@ def _displaced_starts(problem: Problem) -> Floats:
     return np.asarray(base + shifts * is_location - abs(shifts) * is_softened)
 
 
-def _refined(problem: Problem, best: Optima, moving: Bools, tolerance: float) -> Optima:
-    sets = np.arange(len(best.point))
-    return maximise(problem, best.point, sets, tolerance, moving=moving, probes=best.probes)
+def _onwards(best: Optima) -> Optima:
+    """The start for more data: the step that was to come is taken unseen, if it is a safe one."""
+    return Optima.unscored(best.point + best.step * best.converged[:, None], best.probes)
+
+
+def _on_all(problem: Problem, best: Optima, moving: Bools) -> Optima:
+    """On a rough path an unknown exposure is probed along the way, which saves a pass."""
+    sets, exposure = np.arange(len(best.point)), problem.naming.index("exposure")
+    if problem.system.is_inertial or moving[exposure] == problem.free[exposure]:
+        return finished(problem, best, sets, moving=moving)
+    if problem.is_grainy:
+        # Probing costs a fifth of a pass in sub-steps, and only the last pass has a use for it.
+        best = maximise(problem, best, sets, _NEAR, moving=moving)
+    return finished(problem, _onwards(best), sets, pinned=np.full(len(sets), exposure))
 
 
 def _pilot(problem: Problem, size: int) -> Problem:
@@ -144,38 +160,36 @@ def _candidates(problem: Problem) -> Floats:
 
 
 def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | None) -> Optima:
+    """A race on each set, in which ever fewer of the (sets, starts, names) climb on."""
     count, number, names = starts.shape
-    sets = np.arange(count)
+    sets, field = np.arange(count), Optima.unscored(starts.reshape(-1, names))
     merit = problem.log_likelihoods(starts, sets)
     if problem.penalty:
         merit += problem.penalty(problem, starts, sets).sum(axis=2)
+
+    def leaders(places: int) -> Optima:
+        each = merit.reshape(count, -1)
+        ranks = np.argsort(-each, axis=1, kind="stable")[:, :places]
+        return field.rows((ranks + each.shape[1] * sets[:, None]).ravel())
+
+    def climbed(entrants: Optima, iterations: int) -> Optima:
+        owners = sets.repeat(len(entrants.value) // count)
+        return maximise(problem, entrants, owners, _ROUGH, moving=moving, iterations=iterations)
+
     if not problem.system.is_exact or problem.system.n_kicks or number > 16:
         # A rough start says little of its basin until its coefficients have been solved for,
         # and one of a wave says nothing.
         is_wave = bool(roles_of(problem.system.model).frequencies)
-        for iterations, entrants in (
-            (1, number if is_wave else 12),
-            (3, max(4, number // 4 * is_wave)),
-        ):
-            starts = starts[sets[:, None], np.argsort(-merit, axis=1, kind="stable")[:, :entrants]]
-            flat, owners = starts.reshape(-1, names), sets.repeat(starts.shape[1])
-            few = maximise(problem, flat, owners, _ROUGH, moving=moving, iterations=iterations)
-            starts = few.point.reshape(starts.shape)
-            merit = (few.value + few.gain * (iterations == 1)).reshape(count, -1)
-    chosen = np.argsort(-merit, axis=1, kind="stable")[:, : _CLIMBED if count == 1 else 1]
-    starts = starts[sets[:, None], chosen]
+        field = climbed(leaders(number if is_wave else 12), 1)
+        merit = field.value + field.gain
+        field = climbed(leaders(max(4, number // 4 * is_wave)), 2)
+        merit = field.value
+    finalists = leaders(_CLIMBED if count == 1 else 1)
     if known is not None:
-        starts = np.concatenate([starts, known.point[:, None]], axis=1)
-    number = starts.shape[1]
-    climbed = maximise(
-        problem,
-        starts.reshape(-1, names),
-        sets.repeat(number),
-        _ROUGH,
-        moving=moving,
-        iterations=60,
-    )
-    return climbed.rows(sets * number + climbed.value.reshape(count, number).argmax(axis=1))
+        finalists = Optima.joined(finalists, Optima.unscored(known.point))
+    field = climbed(finalists, 60)
+    merit = field.value
+    return leaders(1)
 
 
 def _unknown_frequencies(problem: Problem) -> list[str]:

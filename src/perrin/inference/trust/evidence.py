@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats, Ints
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.priors import full_priors
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
@@ -20,7 +20,6 @@ _BUDGET, _FEWEST_DRAWS, _MOST_DRAWS = 6e6, 32, 2048
 _ROUNDS, _GOOD_SHARE, _ENOUGH = 3, 0.25, 150
 _LOGISTIC_WIDTH = 0.62
 _PRIOR_CURVATURE = 0.3
-_FIRST = np.zeros(1, dtype=np.int64)
 
 
 class Laplace(NamedTuple):
@@ -35,7 +34,7 @@ class Laplace(NamedTuple):
 def laplace(problem: Problem, point: Floats) -> Laplace:
     penalised = replace(problem, penalty=_smooth_priors)
     is_log = problem.coordinates.shapes == Shape.LOG
-    found = maximise(penalised, point[None], _FIRST, 0.01, iterations=40)
+    found = maximise(penalised, point[None], FIRST_SET, 0.01, iterations=40)
     information = found.information + np.diag(
         _PRIOR_CURVATURE / np.where(is_log, 1, 1 + found.point[0] ** 2)
     )
@@ -58,7 +57,7 @@ def log_evidence(problem: Problem, point: Floats) -> float:
     for _ in range(_ROUNDS if cost < _BUDGET / 4 else 1):
         points, proposal = _draw(problem, mean, covariance, count, rng)
         with np.errstate(all="ignore"):
-            prior = full_priors(problem, points[None], _FIRST)[0].sum(axis=1)
+            prior = full_priors(problem, points[None], FIRST_SET)[0].sum(axis=1)
             logs = np.nan_to_num(
                 problem.log_likelihoods(points) + prior - proposal, nan=-np.inf, neginf=-np.inf
             )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats, Ints
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.scales import FARTHEST_LOG
 from perrin.inference.search.coarseness import Correction
@@ -25,7 +25,6 @@ from perrin.model.roles import roles_of
 
 _BLOCKS, _FEWEST_BLOCKS = 100, 8
 _SIDES = np.array([-1.0, 1.0])
-_FIRST = np.zeros(2, dtype=np.int64)
 _MOST_EXCESS = 1.4
 _UNSEEN = 30.0
 """A location whose standard error is this many times the data's range has no effect."""
@@ -75,6 +74,13 @@ class Solution:
     @cached_property
     def degeneracy(self) -> Degeneracy | None:
         return find_degeneracy(self.problem)
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        problem, optimum = self.problem, self.optimum
+        if problem.is_grainy:
+            return float(problem.log_likelihoods(optimum.point)[0])
+        return float((optimum.value - problem.prior_terms(optimum.point, FIRST_SET)[0])[0])
 
     @cached_property
     def log_evidence(self) -> float:
@@ -183,7 +189,8 @@ class Solution:
         )
         targets = np.full(2, sigmas_for(level) * self.widening(direction))
         sheared = replace(problem, coordinates=coordinates)
-        ends = profile_ends(sheared, optimum.rows(_FIRST), _FIRST, _FIRST + lead, _SIDES, targets)
+        both = FIRST_SET.repeat(2)
+        ends = profile_ends(sheared, optimum.rows(both), both, both + lead, _SIDES, targets)
         return Ends(ends.point @ back.T, ends.is_open)
 
     def _find(self, indices: list[int], level: float) -> None:
@@ -263,7 +270,7 @@ class Solution:
         doubtful = np.flatnonzero(strengths & problem.free & (self.errors > 0.15))
         for interval in self.intervals(doubtful.tolist(), level):
             for point in interval.ends.point[interval.ends.is_open]:
-                there = maximise(problem, point[None], _FIRST[:1], 0.0, iterations=1)
+                there = maximise(problem, point[None], FIRST_SET, 0.0, iterations=1)
                 if there.information[0, index, index] < _UNSEEN**-2:
                     return True
         return False

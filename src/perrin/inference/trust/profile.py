@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Bools, Floats, Ints
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
 from perrin.inference.search.exposure import with_some_blur
@@ -109,7 +109,7 @@ def _find_ends(
         starts = with_some_blur(problem, starts)
         starts[local, j] = origin[k] + side[k] * distance[k]
         found = maximise(
-            problem, starts, sets[k], tolerance, pinned=j, probes=probes[k], iterations=25
+            problem, Optima.unscored(starts, probes[k]), sets[k], tolerance, pinned=j, iterations=25
         )
         with np.errstate(all="ignore"):
             sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
@@ -161,12 +161,12 @@ def profile_curve(
     problem: Problem, optimum: Optima, index: int, ends: Floats, count: int
 ) -> tuple[Floats, Floats]:
     """The fall in log-likelihood, and the best point, at `count` even places between two points."""
-    first, pinned = np.zeros(1, np.int64), np.array([index])
-    if _is_tilted(problem, first, pinned)[0]:
-        flat, moved = _untilted(problem, optimum, first)
-        ends = problem.coordinates.tilted(ends, first.repeat(2))
+    pinned = np.array([index])
+    if _is_tilted(problem, FIRST_SET, pinned)[0]:
+        flat, moved = _untilted(problem, optimum, FIRST_SET)
+        ends = problem.coordinates.tilted(ends, FIRST_SET.repeat(2))
         falls, points = profile_curve(flat, moved, index, ends, count)
-        return falls, problem.coordinates.tilted(points, first.repeat(count), -1)
+        return falls, problem.coordinates.tilted(points, FIRST_SET.repeat(count), -1)
     places, origin = np.linspace(ends[0, index], ends[1, index], count), optimum.point[0, index]
     falls, points = np.empty(count), np.empty((count, ends.shape[1]))
     for run in (np.flatnonzero(places >= origin), np.flatnonzero(places < origin)[::-1]):
@@ -177,7 +177,7 @@ def profile_curve(
             )
             start = with_some_blur(problem, last.point + _limited(problem, last.point, move))
             start[0, index] = places[place]
-            found = maximise(problem, start, first, 1e-3, pinned=pinned, iterations=30)
+            found = maximise(problem, start, FIRST_SET, 1e-3, pinned=pinned, iterations=30)
             falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
             points[place] = found.point[0]
             last = found if np.isfinite(found.value[0]) else last
