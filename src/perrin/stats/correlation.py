@@ -9,6 +9,7 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.data.convert import as_tracks
 from perrin.errors import InputError
+from perrin.stats.groups import piece_means
 from perrin.stats.layout import Layout, lay_out
 from perrin.stats.result import Result
 from perrin.stats.samples import points_of, upper_share
@@ -58,8 +59,7 @@ def correlogram(
     layout = _centred(lay_out(tracks))
     lags = every_lag(layout, max_lag)
     values, pairs, taper = _correlations(layout, lags)
-    variances = np.nansum(layout.values[:, :: 1 + tracks.n_points // 10**6] ** 2, axis=1)
-    axes = 1 / np.sum((variances / variances.sum()) ** 2) if variances.any() else 1
+    axes = _effective_axes(layout.values) if tracks.dims > 1 else 1
     with np.errstate(all="ignore"):
         width = NormalDist().inv_cdf(upper_share(level)) * taper / np.sqrt(pairs * axes)
         middle = taper * _centring_bias(np.diff(tracks.starts), layout.spans + 1, lags)
@@ -88,18 +88,17 @@ def every_lag(layout: Layout, max_lag: int | None) -> Ints:
     return layout.lags_to(max_lag)
 
 
+def _effective_axes(deviations: Floats) -> float:
+    variances = np.nansum(deviations[:, :: 1 + deviations.shape[1] // 10**6] ** 2, axis=1)
+    return float(1 / np.sum((variances / variances.sum()) ** 2)) if variances.any() else 1
+
+
 def _centred(layout: Layout) -> Layout:
     """Each track about its own mean."""
-    values, firsts = layout.values, layout.starts[:-1]
-    present = ~np.isnan(values[0])
-    filled = values if present.all() else np.where(present, values, 0)
-    if len(firsts) == 1:
-        return layout._replace(
-            values=values - filled.sum(axis=1)[:, None] / np.count_nonzero(present)
-        )
-    counts = np.add.reduceat(present, firsts, dtype=float).clip(min=1)
-    means = np.repeat(np.add.reduceat(filled, firsts, axis=1) / counts, np.diff(layout.starts), 1)
-    return layout._replace(values=np.subtract(values, means, out=means))
+    means = piece_means(layout.values, layout.starts[:-1])
+    if means.shape[1] > 1:
+        means = np.repeat(means, np.diff(layout.starts), axis=1)
+    return layout._replace(values=layout.values - means)
 
 
 def _correlations(layout: Layout, lags: Ints) -> tuple[Floats, Floats, Floats]:
@@ -121,9 +120,10 @@ def _correlations(layout: Layout, lags: Ints) -> tuple[Floats, Floats, Floats]:
     if single:
         heads = np.searchsorted(ticks, lags - 0.5) if len(ticks) else lags
         tails = n - np.searchsorted(ticks, ticks[-1] - lags + 0.5) if len(ticks) else lags
+        total = variance * np.count_nonzero(~np.isnan(values[0]))
         for counts, cells in ((heads, values), (tails, values[:, ::-1])):
             energy = np.append(0, np.nancumsum((cells[:, : counts[-1]] ** 2).sum(axis=0)))
-            taper -= energy[counts] / (2 * variance * np.sum(values[0] == values[0]))
+            taper -= energy[counts] / (2 * total)
     with np.errstate(invalid="ignore"):
         return taper * products / (products + squares / 2), pairs, taper
 

@@ -26,12 +26,18 @@ def cut_into_pieces(values: Floats, starts: Ints) -> Ints:
     groups = np.arange(len(track))
     if len(track) > _MOST_GROUPS:
         # A fixed shuffle of the pieces' ranks, so that names and order of tracks play no part.
-        ranks = np.argsort(
-            np.add.reduceat(np.nan_to_num(values), firsts)
-            / np.add.reduceat(~np.isnan(values), firsts, dtype=float).clip(min=1)
-        )
+        ranks = np.argsort(piece_means(values, firsts))
         groups[ranks] = np.random.default_rng(0).permutation(len(track)) % _MOST_GROUPS
     return np.column_stack([firsts, np.append(firsts[1:], starts[-1]), starts[track + 1], groups])
+
+
+def piece_means(values: Floats, firsts: Ints) -> Floats:
+    """Along the last axis, from each of `firsts` to the next. NaN is left out."""
+    counts = np.diff(firsts, append=values.shape[-1])
+    if (missing := np.isnan(values)).any():
+        counts = counts - np.add.reduceat(missing, firsts, axis=-1, dtype=np.int64)
+        values = np.where(missing, 0, values)
+    return np.asarray(np.add.reduceat(values, firsts, axis=-1) / counts.clip(min=1))
 
 
 def jackknife(

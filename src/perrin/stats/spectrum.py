@@ -58,6 +58,8 @@ def power_spectrum(
 
     Welch's frequencies are merged to at most `per_decade`; raise it to see a narrow peak.
     """
+    if not 0 < per_decade < np.inf:
+        raise InputError(f"per_decade is {per_decade!r}; give a positive number, such as 100.")
     tracks = as_tracks(data, dt=dt, t=t)
     layout = lay_out(tracks)
     wanted = min(_typical(layout.spans + 1), max(tracks.n_points // 8, 16))
@@ -77,15 +79,18 @@ def power_spectrum(
 
 def _typical(lengths: Ints) -> int:
     """The length, up to the longest of use, that at least half the readings enjoy."""
-    readings = np.cumsum(np.bincount(lengths.clip(max=_LONGEST), lengths))
-    return int(np.searchsorted(readings, readings[-1] / 2, side="right"))
+    ordered = np.sort(lengths)
+    readings = np.cumsum(ordered)
+    return min(int(ordered[np.searchsorted(readings, readings[-1] / 2, side="right")]), _LONGEST)
 
 
 def _stretches(layout: Layout) -> tuple[Ints, Ints]:
     """Where each run of consecutive frames starts, and how long it is."""
     missing = np.isnan(layout.values[0])
     begins = missing.copy()
-    begins[1:] |= missing[:-1] | (np.diff(layout.ticks) != 1 if len(layout.ticks) else False)
+    begins[1:] |= missing[:-1]
+    if len(layout.ticks):
+        begins[1:] |= np.diff(layout.ticks) != 1
     begins[layout.starts[:-1]] = True
     firsts = np.flatnonzero(begins)
     whole = ~missing[firsts]
@@ -112,11 +117,11 @@ def _welch(
 
     batches = np.array_split(origins, -(-len(origins) * length // _BATCH))
     parts = np.sum(in_threads(summed, batches), axis=0)
-    power = (parts[:, 2::2] + parts[:, 3::2]) * 2 / (len(origins) * window @ window)
+    power = (parts[:, 2::2] + parts[:, 3::2]) * 2 / (len(origins) * np.sum(window**2))
     # Centring a Hann-windowed segment takes a sixth of the power from its first frequency.
     power[:, 0] *= 6 / 5
     harmonics = np.arange(1, power.shape[1] + 1)
-    edges = np.unique((per_decade * np.log10(harmonics)).astype(int), return_index=True)[1]
+    edges = np.flatnonzero(np.diff(np.floor(per_decade * np.log10(harmonics)), prepend=-1))
     merged = np.diff(edges, append=len(harmonics))
     power = np.add.reduceat(power, edges, axis=1) / merged
     total = power.sum(axis=0)
@@ -157,13 +162,17 @@ def _cosine_weights(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
     steps = np.arange(int(knots[-1]) + 1)
     fastest = 0.5 / max(round(knots[0]), 1)
     slowest = min(_CYCLES / steps[-1], fastest / 2)
-    cycles = np.geomspace(slowest, fastest, 2 + int(25 * np.log10(fastest / slowest)))[:, None]
-    window = (
-        np.cos(np.pi / 2 * (steps * np.maximum(cycles / _CYCLES, 1 / steps[-1])).clip(max=1)) ** 4
-    )
-    window[:, 0] /= 2
-    weights = window * np.cos(2 * np.pi * cycles * steps)
-    # The variance is unknown, so a constant must transform to nothing.
-    weights -= window * (weights.sum(axis=1) / window.sum(axis=1))[:, None]
-    spline = make_interp_spline(np.append(0, knots), np.eye(len(knots) + 1)[:, 1:])
-    return cycles[:, 0], -2 * weights @ spline(steps)
+    cycles = np.geomspace(slowest, fastest, 2 + int(25 * np.log10(fastest / slowest)))
+    basis = make_interp_spline(np.append(0, knots), np.eye(len(knots) + 1)[:, 1:])(steps)
+
+    def weights_at(frequency: float) -> Floats:
+        reach = min(_CYCLES / frequency, steps[-1])
+        near = steps[: int(reach) + 1]
+        window = np.cos(np.pi / 2 * near / reach) ** 4
+        window[0] /= 2
+        wave = np.cos(2 * np.pi * frequency * near)
+        # The variance is unknown, so a constant must transform to nothing.
+        wave -= np.average(wave, weights=window)
+        return np.asarray(np.einsum("s,sk->k", -2 * window * wave, basis[: len(near)]))
+
+    return cycles, np.array([weights_at(frequency) for frequency in cycles])
