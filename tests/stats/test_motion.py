@@ -98,6 +98,20 @@ def test_a_traps_spectrum_has_its_variance_and_corner(relaxing, holed, missing):
     assert spectrum.corner == pytest.approx(0.318, rel=0.06)
 
 
+def test_a_tone_keeps_its_variance_at_any_frequency():
+    for frequency in np.linspace(0.05, 0.45, 37):
+        spectrum = stats.power_spectrum(np.sin(2 * np.pi * frequency * np.arange(4000)))
+        assert spectrum.variance == pytest.approx(0.5, rel=0.01)
+        assert np.trapezoid(spectrum.values, spectrum.frequencies) == pytest.approx(0.5, rel=0.2)
+
+
+def test_power_folds_back_where_every_other_frame_is_missing(rng):
+    x = np.where(np.arange(20_000) % 2, np.nan, rng.normal(size=20_000))
+    spectrum = stats.power_spectrum(x)
+    assert spectrum.frequencies[-1] == pytest.approx(0.25)
+    assert spectrum.variance == pytest.approx(1, rel=0.05)
+
+
 @pytest.mark.parametrize("missing", [0, 0.4])
 def test_spectrum_bands_cover(relaxing, holed, missing):
     def covers(factor):

@@ -31,24 +31,21 @@ class Spectrum(Result):
     values: Floats
     low: Floats
     high: Floats
+    widths: Floats
+    """Of the band of frequencies that each value stands for. The first reaches down to 0."""
     length_unit: str | None
     time_unit: str | None
 
     @property
     def variance(self) -> float:
         """The integral of the spectrum, taken as flat below its first frequency."""
-        return float(self._areas()[1][-1])
+        return float(np.sum(self.widths * self.values))
 
     @property
     def corner(self) -> float:
         """The frequency below which half the variance lies: for a trap, rate / (2 pi)."""
-        edges, areas = self._areas()
+        edges, areas = (np.cumsum(np.append(0, self.widths * each)) for each in (1, self.values))
         return float(np.interp(areas[-1] / 2, areas, edges))
-
-    def _areas(self) -> tuple[Floats, Floats]:
-        centres = self.frequencies
-        edges = np.concatenate([[0], (centres[1:] + centres[:-1]) / 2, centres[-1:]])
-        return edges, np.append(0, np.cumsum(np.diff(edges) * self.values))
 
 
 def power_spectrum(
@@ -70,11 +67,12 @@ def power_spectrum(
         firsts, lengths = _stretches(layout)
         length = min(_typical(lengths), wanted)
     if length >= max(min(wanted / 8, 1024), _SHORTEST):
-        cycles, *estimate = _welch(layout.values, firsts, lengths, length, level, per_decade)
+        cycles, tops, *estimate = _welch(layout.values, firsts, lengths, length, level, per_decade)
     else:
-        cycles, *estimate = _from_pairs(layout, level)
+        cycles, tops, *estimate = _from_pairs(layout, level)
     values, low, high = (each * layout.step for each in estimate)
-    return Spectrum(cycles / layout.step, values, low, high, tracks.length_unit, tracks.time_unit)
+    frequencies, widths = cycles / layout.step, np.diff(tops, prepend=0) / layout.step
+    return Spectrum(frequencies, values, low, high, widths, tracks.length_unit, tracks.time_unit)
 
 
 def _typical(lengths: Ints) -> int:
@@ -120,9 +118,8 @@ def _welch(
     power = (parts[:, 2::2] + parts[:, 3::2]) * 2 / (len(origins) * np.sum(window**2))
     # Centring a Hann-windowed segment takes a sixth of the power from its first frequency.
     power[:, 0] *= 6 / 5
-    harmonics = np.arange(1, power.shape[1] + 1)
-    edges = np.flatnonzero(np.diff(np.floor(per_decade * np.log10(harmonics)), prepend=-1))
-    merged = np.diff(edges, append=len(harmonics))
+    edges = _band_starts(power.shape[1], per_decade)
+    merged = np.diff(edges, append=power.shape[1])
     power = np.add.reduceat(power, edges, axis=1) / merged
     total = power.sum(axis=0)
     # Neighbouring frequencies share power through the window, and segments through their overlap.
@@ -132,7 +129,19 @@ def _welch(
         shapes /= np.sum((power / total) ** 2, axis=0)
     share = upper_share(level)
     low, high = total * shapes / gammaincinv(shapes, [[share], [1 - share]])
-    return (edges + (merged + 1) / 2) / length, total, low, high
+    tops = np.minimum((edges + merged + 0.5) / length, 0.5)
+    return (edges + (merged + 1) / 2) / length, tops, total, low, high
+
+
+def _band_starts(count: int, per_decade: float) -> Ints:
+    """Where each band of harmonics starts, evenly on a logarithmic scale.
+
+    None is narrower than the last, or the area under a plotted peak would depend on its place.
+    """
+    ranks = np.floor(per_decade * np.log10(np.arange(1, count + 1)))
+    widths = np.diff(np.flatnonzero(np.diff(ranks, prepend=-1)), append=count)
+    starts = np.append(0, np.cumsum(np.maximum.accumulate(widths)))
+    return starts[starts < count]
 
 
 def _from_pairs(layout: Layout, level: float) -> tuple[Floats, ...]:
@@ -151,7 +160,8 @@ def _from_pairs(layout: Layout, level: float) -> tuple[Floats, ...]:
     values, width, _ = jackknife(
         lambda total: total[:, SQUARES] / total[:, COUNT] @ weights.T, sums, counts, level
     )
-    return cycles, *np.array([values, values - width, values + width]).clip(min=0)
+    tops = np.append((cycles[1:] + cycles[:-1]) / 2, cycles[-1])
+    return cycles, tops, *np.array([values, values - width, values + width]).clip(min=0)
 
 
 @lru_cache(maxsize=1)
@@ -159,20 +169,20 @@ def _cosine_weights(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
     """Remembered, since they cost more than the pairs and simulated copies share them."""
     from scipy.interpolate import make_interp_spline
 
-    steps = np.arange(int(knots[-1]) + 1)
-    fastest = 0.5 / max(round(knots[0]), 1)
+    stride = max(round(knots[0]), 1)
+    steps, fastest = np.arange(0, int(knots[-1]) + 1, stride), 0.5 / stride
     slowest = min(_CYCLES / steps[-1], fastest / 2)
     cycles = np.geomspace(slowest, fastest, 2 + int(25 * np.log10(fastest / slowest)))
     basis = make_interp_spline(np.append(0, knots), np.eye(len(knots) + 1)[:, 1:])(steps)
 
     def weights_at(frequency: float) -> Floats:
         reach = min(_CYCLES / frequency, steps[-1])
-        near = steps[: int(reach) + 1]
+        near = steps[: int(reach / stride) + 1]
         window = np.cos(np.pi / 2 * near / reach) ** 4
         window[0] /= 2
         wave = np.cos(2 * np.pi * frequency * near)
         # The variance is unknown, so a constant must transform to nothing.
         wave -= np.average(wave, weights=window)
-        return np.asarray(np.einsum("s,sk->k", -2 * window * wave, basis[: len(near)]))
+        return np.asarray(np.einsum("s,sk->k", -2 * stride * window * wave, basis[: len(near)]))
 
     return cycles, np.array([weights_at(frequency) for frequency in cycles])
