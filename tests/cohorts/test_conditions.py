@@ -32,6 +32,16 @@ def test_replicates_give_welchs_interval_of_the_logarithms(experiment):
     np.testing.assert_allclose([ratio.low, ratio.high], np.exp(expected), rtol=1e-3)
 
 
+@pytest.mark.parametrize("names", [["control", "taxol"], [0.0, 2.5]])
+def test_tracks_with_no_condition_are_left_out(experiment, names):
+    frame = experiment(0)
+    frame["drug"] = frame["drug"].map({"control": names[0], "taxol": names[1]})
+    frame["drug"] = frame["drug"].where(frame["track"] >= 7)
+    found = perrin.conditions(frame, by="drug", **EXACT)
+    assert [unit.n_tracks for unit in found.units] == [73, 80]
+    assert found.warnings[0] == "Left out 7 tracks with no drug."
+
+
 def test_only_replicates_cover_the_ratio_when_movies_differ(experiment):
     def coverage(scatter, **design):
         fits = (

@@ -89,6 +89,8 @@ def test_bad_tracks_keep_their_rows_and_leave_the_others_alone(walks):
 def test_a_fault_of_the_options_is_refused_and_not_put_in_every_row(walks):
     with pytest.raises(perrin.InputError, match="no parameter"):
         perrin.fit_each(walks([1, 1], 9, 5), "diffusion", dt=1, fixed={"Q": 1})
+    with pytest.raises(perrin.InputError, match="level is 95"):
+        perrin.fit_each(walks([1, 1], 9, 5), "diffusion", dt=1, level=95)
 
 
 def test_names_stay_text_in_csv_and_unchanged_in_parquet(walks, table, run, tmp_path):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -40,6 +41,11 @@ def test_data_reach_the_function(function, data):
     assert samples.shape == (4001, 1)
     assert (samples.mean(), samples.std()) == pytest.approx((3, 1), abs=0.06)
     assert 0.5 < rate < 1
+
+
+def test_a_series_names_the_parameters():
+    found = perrin.sample(standard, pd.Series({"a": 0.0, "b": 1.0}), bounds={"b": (0, None)}, rng=0)
+    assert found.draws["a"].min() < 0 < found.draws["b"].min()
 
 
 def test_a_seed_fixes_the_draws_whether_vectorized_or_not():

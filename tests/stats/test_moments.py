@@ -108,6 +108,19 @@ def test_labels_choose_the_groups(rng):
     assert 0.8 < c.low < 1 < c.high
 
 
+@pytest.mark.parametrize("labels", [["a", "b", None], [1, 2, np.nan], ["a", "b", ""]])
+def test_readings_without_a_label_are_left_out(rng, labels):
+    table = pd.DataFrame({"x": rng.normal(size=60), "group": labels * 20})
+    for found in stats.compare_groups(table.x, table.group), stats.compare_groups(table, "group"):
+        means = [group.mean for group in found.groups]
+        assert means == pytest.approx([table.x[::3].mean(), table.x[1::3].mean()])
+
+
+def test_the_sd_of_two_values_is_not_exact():
+    assert stats.compare_groups({"a": [1, 2], "b": [2, 4]}).groups[0].std_stderr > 0.3
+    assert stats.summary([0, 1] * 10).std_stderr == pytest.approx(0.0186, rel=0.01)
+
+
 def test_a_date_divides_the_record_whatever_the_row_order(rng):
     days = pd.date_range("2020-01-01", periods=200, freq="D").to_numpy()
     x, order = rng.normal(size=200) + 5 * (np.arange(200) >= 60), rng.permutation(200)
@@ -118,3 +131,5 @@ def test_a_date_divides_the_record_whatever_the_row_order(rng):
     for when, cause in [("01/03/2020", "not a date"), ("2030-01-01", "lie after")]:
         with pytest.raises(InputError, match=cause):
             stats.before_after(x, when, t=days)
+    with pytest.raises(InputError, match="no time zone"):
+        stats.before_after(x, "2020-03-01", t=days, zone="Europe/Bonn")

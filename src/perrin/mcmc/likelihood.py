@@ -42,8 +42,9 @@ def sample(
     `burn_in` draws and keeps `draws`. `predict(params, rng)` serves `Posterior.predictive`.
     Warns if the chains have not converged.
     """
-    if isinstance(start, Mapping):
-        names, start = names or list(start), list(start.values())
+    if hasattr(start, "items"):  # A mapping or a pandas Series.
+        named = {str(name): value for name, value in start.items()}
+        names, start = list(named) if names is None else names, list(named.values())
     if isinstance(bounds, Mapping):
         names = inputs.as_names(names, inputs.as_start(start))
         if unknown := [name for name in bounds if name not in names]:

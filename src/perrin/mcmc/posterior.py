@@ -13,6 +13,7 @@ from perrin.arrays import Floats, Seed
 from perrin.errors import InputError, import_extra
 from perrin.mappings import ReadOnly
 from perrin.mcmc.diagnostics import Diagnostics, diagnose
+from perrin.mcmc.inputs import check_counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,6 +114,7 @@ class Posterior:
         """What `predict(params, rng)` returns at each of `draws` random posterior draws."""
         if (predict := predict or self.predict) is None:
             raise InputError("Nothing simulates data here; pass a function predict(params, rng).")
+        check_counts(1, draws=draws)
         generator, total = np.random.default_rng(rng), int(np.prod(self.shape))
         return [
             predict({name: float(x.flat[index]) for name, x in self.draws.items()}, generator)

@@ -1,7 +1,7 @@
 """Populations, conditions and per-track fits as text."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from perrin.data.tracks import counted
@@ -37,8 +37,9 @@ def populations_text(found: "Populations", *, warnings: bool = True) -> str:
         f"{counted(found.k, 'population')} in {counted(tracks.n_tracks, 'track')}, "
         f"{counted(tracks.n_points, 'reading')}; log-likelihood {found.log_likelihood:.2f}; {state}"
     )
-    remarks = [found.verdict, *(f"Warning: {text}" for text in found.warnings if warnings)]
-    return _page(found.model, summary, [population_rows(found)], remarks)
+    return _page(
+        found.model, summary, population_rows(found), found.verdict, found.warnings * warnings
+    )
 
 
 def conditions_text(found: "Conditions", *, warnings: bool = True) -> str:
@@ -60,8 +61,7 @@ def conditions_text(found: "Conditions", *, warnings: bool = True) -> str:
         if found.replicate
         else "No replicate was given, so the intervals leave out variation between movies or days."
     )
-    remarks = [basis, *(f"Warning: {text}" for text in found.warnings if warnings)]
-    return _page(found.model, summary, [rows], remarks)
+    return _page(found.model, summary, rows, basis, found.warnings * warnings)
 
 
 def each_summary(table: "pd.DataFrame") -> str:
@@ -72,8 +72,13 @@ def each_summary(table: "pd.DataFrame") -> str:
 
 
 def _page(
-    model: "Model", summary: str, tables: Iterable[Sequence[Sequence[str]]], remarks: Iterable[str]
+    model: "Model",
+    summary: str,
+    rows: Sequence[Sequence[str]],
+    verdict: str,
+    warnings: Sequence[str],
 ) -> str:
     name = "" if model.name == model.equation else f"{model.name}: "
+    remarks = [verdict, *(f"Warning: {text}" for text in warnings)]
     prose = "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in remarks)
-    return "\n\n".join([f"{name}{model.equation}\n{summary}", *map(aligned, tables), prose]).strip()
+    return "\n\n".join([f"{name}{model.equation}\n{summary}", aligned(rows), prose])

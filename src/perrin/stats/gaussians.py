@@ -98,10 +98,12 @@ def fit_gaussian(x: Any, prior: GaussianPrior | None = None) -> Gaussian:
     else:
         dof = dims + 2 if prior.dof is None else prior.dof
         guess = numbers(prior.mean, "prior's means").ravel()
-        if not (prior.count >= 0 and dof > dims - 1 and len(guess) == dims):
+        if not (
+            prior.count >= 0 and dof > dims - 1 and np.isfinite(guess).sum() == len(guess) == dims
+        ):
             raise InputError(
-                f"The prior does not suit {dims}-dimensional points; give it a mean of that size, "
-                f"a count of 0 or more and dof above {dims - 1}."
+                f"The prior does not suit {dims}-dimensional points; give it a finite mean of that "
+                f"size, a count of 0 or more and dof above {dims - 1}."
             )
         factor, pull = cholesky_factor(prior.covariance, dims), prior.count / (prior.count + n)
         scatter += dof * factor @ factor.T + pull * n * np.outer(mean - guess, mean - guess)

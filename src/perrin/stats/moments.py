@@ -51,6 +51,8 @@ def mean_and_std(values: Floats, starts: Ints) -> tuple[Estimate, Estimate]:
     deviations /= spread or 1
     error, dof = error_of_mean(deviations, starts)
     square_error, square_dof = error_of_mean(deviations**2, starts)
+    # The squares are taken about a mean of their own, which counts where they are few.
+    square_error = float(np.hypot(square_error, np.sqrt(2 / len(values) / (len(values) - 1))))
     return (
         Estimate(float(centre), spread * error, dof),
         Estimate(spread, spread * square_error / 2, square_dof),

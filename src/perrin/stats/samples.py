@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from perrin.arrays import Floats
+from perrin.arrays import Bools, Floats
 from perrin.data.convert import as_tracks, numbers
 from perrin.data.tracks import Tracks, counted
 from perrin.errors import InputError
@@ -20,6 +20,8 @@ def columns_of(x: Any, fewest: int) -> Floats:
     else:
         positions = as_tracks(x).positions
         values = positions[0] if len(positions) == 1 else positions.T
+    if 0 in values.shape[1:]:
+        raise InputError(f"The readings have shape {values.shape}; give at least one column.")
     if np.isinf(values).any():
         row = np.argwhere(np.isinf(values))[0, 0]
         raise InputError(f"The reading in row {row} is infinite; correct it, or make it NaN.")
@@ -54,6 +56,13 @@ def check_varies(columns: Any, x: Any = None) -> None:
             raise InputError(
                 f"All of {column_name(x, index)} is constant, so it has no spread; leave it out."
             )
+
+
+def has_label(labels: Any) -> Bools:
+    """False where a label is None, NaN or an empty cell."""
+    import pandas as pd
+
+    return np.asarray(pd.notna(labels) & (labels.astype(str) != ""))
 
 
 def one_axis(tracks: Tracks, axis: str | None) -> Tracks:

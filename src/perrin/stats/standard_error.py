@@ -24,7 +24,7 @@ def error_of_mean(values: Floats, starts: Ints) -> tuple[float, float]:
     # Their order is their own, and not that of their names.
     runs = sorted(np.split(values, starts[1:-1]), key=lambda run: (len(run), np.ptp(run), run[0]))
     blocks = np.add.reduceat(np.concatenate(runs), np.arange(0, n, -(-n // _MOST_BLOCKS)))
-    variance, dof = _variance_of_sum(blocks) if blocks.any() else (0.0, n - 1)
+    variance, dof = _variance_of_sum(blocks)
     return float(np.sqrt(max(variance, n * values.var(ddof=1)))) / n, dof
 
 
@@ -44,6 +44,8 @@ def _variance_of_sum(values: Floats) -> tuple[float, float]:
     terms = min(n - 1, max(_FEWEST_TERMS, int(5 * median ** (2 / 3))))
     edges = np.unique(np.geomspace(1, terms + 1, _MOST_BANDS).round().astype(np.int64))
     widths, totals = np.diff(edges), np.add.reduceat(power[:terms], edges[:-1] - 1)
+    if not totals.any():
+        return 0.0, terms
     orders = np.append(0, edges[:-1] + (widths - 1) / 2)
 
     times = np.geomspace(n / terms / 8, n / 3, _TIMES)[:, None]

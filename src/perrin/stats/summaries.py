@@ -15,7 +15,7 @@ from perrin.errors import InputError
 from perrin.stats.correlation import correlation_time
 from perrin.stats.moments import Estimate, mean_and_std
 from perrin.stats.result import Result
-from perrin.stats.samples import columns_of, one_axis
+from perrin.stats.samples import columns_of, has_label, one_axis
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,18 +76,22 @@ def compare_groups(
     """Each group against the first, by Welch's test with errors that allow for autocorrelation.
 
     `data` maps names to series; or it is one series, with `by` a label for each reading; or it is
-    Tracks, with `by` the name of one of their labels.
+    a table or Tracks, with `by` the name of a column or label. Labels are taken in sorted order,
+    and readings without one are left out.
     """
     if isinstance(data, Mapping) and by is None:
         return _compare({name: _series(each, axis) for name, each in data.items()}, level)
+    if isinstance(by, str) and not isinstance(data, Tracks):
+        data = as_tracks(data, by=by)
     values, starts = _series(data, axis)
     if isinstance(data, Tracks) and isinstance(by, str) and by in data.labels:
         by = np.repeat(data.labels[by], np.diff(starts))
     if (labels := np.asarray(by)).shape != values.shape:
         raise InputError("The groups are not given; pass by= a label for each reading.")
-    names, labels = np.unique(labels.astype(str) if labels.dtype == object else labels, False, True)
-    parts = {name: _part(values, starts, labels == i) for i, name in enumerate(names)}
-    return _compare(parts, level)
+    is_labelled = has_label(labels)
+    labels = labels.astype(str) if labels.dtype == object else labels
+    names = np.unique(labels[is_labelled])
+    return _compare({name: _part(values, starts, labels == name) for name in names}, level)
 
 
 def before_after(
@@ -124,7 +128,10 @@ def _on_clock(tracks: Tracks, when: Any, zone: str | None) -> float:
     except ValueError:
         raise InputError(f"'{when}' is not a date; write it as in 2021-07-14.") from None
     if instant.tz is None:
-        instant = instant.tz_localize(zone, True, "shift_forward")
+        try:
+            instant = instant.tz_localize(zone, True, "shift_forward")
+        except (KeyError, ValueError):
+            raise InputError(f"{zone!r} is no time zone; give one such as Europe/Berlin.") from None
     seconds = (instant.to_datetime64() - tracks.epoch) / np.timedelta64(1, "s")
     return float(seconds * factor("s", tracks.time_unit))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from perrin.data.convert import as_tracks
-from perrin.data.tracks import Tracks
+from perrin.data.tracks import Tracks, counted
 from perrin.errors import ConvergenceError, InputError
 from perrin.inference.cohorts.census import groups_of
 from perrin.inference.cohorts.choosing import common_model
@@ -20,6 +20,7 @@ from perrin.inference.trust.estimate import Estimate
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
 from perrin.model.roles import roles_of
+from perrin.stats.samples import has_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,6 +115,7 @@ def conditions(
     tracks = as_tracks(data, **given)
     asked = label_columns(by, replicate)
     by, replicate = _label(tracks, by, asked), replicate and _label(tracks, replicate, asked)
+    tracks, left_out = _with_condition(tracks, by)
     names = [key[0] for key in groups_of(tracks, [by])[0]]
     if len(names) < 2:
         raise InputError(f"Every track has the {by} {names[0]!r}; give two conditions or more.")
@@ -136,7 +138,9 @@ def conditions(
                 {k: v for k, v in changes.items() if k not in ratios[name]}
             )
     tables = ReadOnly(estimates), ReadOnly(ratios), ReadOnly(differences)
-    return Conditions(model, by, replicate, reference, *tables, tuple(units), tuple(warnings))
+    return Conditions(
+        model, by, replicate, reference, *tables, tuple(units), (*left_out, *warnings)
+    )
 
 
 def label_columns(*names: str | None) -> list[str]:
@@ -160,6 +164,14 @@ def _label(tracks: Tracks, name: str, asked: list[str]) -> str:
         key: label for key, label in zip(asked, tracks.labels, strict=False) if key.isdecimal()
     }
     return name if name in tracks.labels else spelt.get(name.casefold(), name)
+
+
+def _with_condition(tracks: Tracks, by: str) -> tuple[Tracks, list[str]]:
+    """An empty cell is no condition, least of all the reference, as which it would sort."""
+    known = has_label(tracks.labels.get(by, np.empty(0)))
+    if known.all() or not known.any():
+        return tracks, []
+    return tracks.select(known), [f"Left out {counted(int(sum(~known)), 'track')} with no {by}."]
 
 
 def _fit_units(

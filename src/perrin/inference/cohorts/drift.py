@@ -43,22 +43,22 @@ def remove_drift(data: Any, *, movie: str | Sequence[str] | None = None, **readi
 
     is_single = end == begin + 1
     company = np.bincount(begin[is_single], minlength=len(movies))
-    is_shared = is_single & (company[begin] > 1)
+    is_seen = company > 1
+    is_shared = is_single & is_seen[begin]
     if not is_shared.any():
         raise InputError(
             "No two tracks of a movie make a step at the same time, so drift cannot be told from "
             "motion; fit the model 'drift' instead, or check the time and track columns."
         )
-    shared = steps[is_shared], owner[is_shared], begin[is_shared]
-    variances = _variances(*shared, tracks.n_tracks)
-    totals = np.bincount(shared[2], 1 / variances[shared[1]], len(movies))
-    doubts = np.divide(1, totals, out=np.zeros_like(totals), where=company > 1)
-    drifts = np.bincount(shared[2], shared[0] / variances[shared[1]], len(movies)) * doubts
+    shared, shared_frame = steps[is_shared], begin[is_shared]
+    variances = _variances(shared, owner[is_shared], shared_frame, tracks.n_tracks)
+    weights = 1 / variances[owner[is_shared]]
+    totals = np.bincount(shared_frame, weights, len(movies))
+    doubts = np.divide(1, totals, out=np.zeros_like(totals), where=is_seen)
+    drifts = np.bincount(shared_frame, weights * shared, len(movies)) * doubts
     # Where no two tracks are seen, the drift is known only by its mean and its scatter elsewhere.
-    is_seen = company > 1
     usual = np.bincount(movies, drifts) / np.bincount(movies, is_seen).clip(1)
-    weights = 1 / variances[shared[1]]
-    unit = np.sum(weights * (shared[0] - drifts[shared[2]]) ** 2) / (company[is_seen] - 1).sum()
+    unit = np.sum(weights * (shared - drifts[shared_frame]) ** 2) / (company[is_seen] - 1).sum()
     excess = np.mean(((drifts - usual[movies]) ** 2 - unit * doubts)[is_seen])
     drifts = np.where(is_seen, drifts, usual[movies])
     doubts[~is_seen] = max(0.0, excess / unit) if unit else 0.0
@@ -73,7 +73,8 @@ def remove_drift(data: Any, *, movie: str | Sequence[str] | None = None, **readi
     positions = tracks.positions.copy()
     positions[axis, reading_index] += changes - changes[is_first][np.cumsum(is_first) - 1]
 
-    note = f"Removed the drift that about {np.median(company[shared[2]]):.0f} tracks share a frame."
+    typical = np.median(company[shared_frame])
+    note = f"Removed the drift that about {typical:.0f} tracks share a frame."
     if alone := int((is_single & ~is_shared).sum()) // tracks.dims:
         note += f" For {counted(alone, 'step')} made alone, it is allowed for only on average."
     return replace(tracks, positions=positions, notes=(*tracks.notes, note))

@@ -25,6 +25,7 @@ from perrin.inference.cohorts.workers import or_threads
 from perrin.inference.posing.options import Options, check_options
 from perrin.inference.posing.recording import Recording, prepare
 from perrin.inference.result import plain_option
+from perrin.inference.trust.calibration import sigmas_for
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 
@@ -59,6 +60,7 @@ def fit_each(
     import pandas as pd
 
     check_options(options)
+    sigmas_for(level)  # Within a fit, a bad level would only mark each row as failed.
     executor, given = options.pop("executor", None), {**(reading or {}), "set_aside": True}
     given |= {key: value for key in _TIMING if (value := options.pop(key, None)) is not None}  # type: ignore[misc]
     job, paths = _Job(RowFitter(as_model(model), options, level), remove_drift), _paths(data)

@@ -29,6 +29,7 @@ from perrin.inference.trust.verdicts import LEVEL
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
 from perrin.progress import progress
+from perrin.stats.samples import whole_number
 
 _MOST = 8
 _SHARD_TRACKS = 4096
@@ -50,8 +51,7 @@ def populations(
     The mixture is over each track's exact likelihood, so short and noisy tracks do not blur it.
     `k` is the number of populations, chosen by BIC if left out. Other keywords are `perrin.fit`'s.
     """
-    if k is not None and (not isinstance(k, int | np.integer) or k < 1):
-        raise InputError(f"k is {k!r}; give a whole number from 1, or leave it out.")
+    k = None if k is None else whole_number(k, "k", 1)
     if options.get("band") is not None or options.get("exclude") is not None:
         raise InputError("Populations are not fitted within a band; leave out band and exclude.")
     recording = prepare(data, options, separately=True)
@@ -137,7 +137,8 @@ def _describe(best: Trial, pooled: Fit, members: list[Ints], bics: dict[int, flo
     optimum = maximise(problem, best.optimum.point, sets, problem.tolerance)
     values = problem.coordinates.value(optimum.point[0])
     covariance = coordinate_covariance(problem, optimum.information)
-    errors = standard_errors(problem, optimum.point, covariance)[0]
+    with np.errstate(invalid="ignore"):  # A population that never moves has no curvature.
+        errors = standard_errors(problem, optimum.point, covariance)[0]
     free = np.flatnonzero(problem.free).tolist()
     limits = {
         i: limits_of(problem, optimum, i, sigmas)
