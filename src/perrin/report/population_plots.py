@@ -25,7 +25,7 @@ def plot_populations(found: "Populations", ax: "Axes | None" = None) -> "Axes":
         weights=list(found.membership[moved].T),
         stacked=True,
         color=[colour(i) for i in range(found.k)],
-        label=[f"population {i + 1}: {weight:.1%}" for i, weight in enumerate(found.weights)],
+        label=[f"{i + 1}: {weight:.1%}" for i, weight in enumerate(found.weights)],
     )
     label = with_unit("root mean square step along an axis", found.tracks.length_unit)
     ax.set(xscale="log", xlabel=literal(label), ylabel="tracks")

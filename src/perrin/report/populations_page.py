@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def populations_page(found: "Populations") -> Page:
     provenance, populations = found.provenance, counted(found.k, "population")
-    stacked = "Each track is shared out by its membership."
+    stacked = "Each track is shared out among the populations by its membership."
     panels = [Panel("Step sizes", stacked, partial(plot_populations, found))]
     if found.k > 1:
         caption = "For the tracks that have a step, in the same colours."

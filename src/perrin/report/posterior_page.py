@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from perrin.mcmc.posterior import Posterior
-from perrin.report.page import Page, Panel, Section
+from perrin.report.page import Page, Panel, Section, Table
 from perrin.report.posterior_plots import plot_joint, plot_marginal, plot_trace
 from perrin.report.posterior_table import posterior_heading, posterior_rows
 
@@ -22,7 +22,7 @@ def posterior_page(posterior: Posterior) -> Page:
         verdict=posterior.verdict,
         converged=posterior.converged,
         sections=[
-            Section("Parameters", tables=[posterior_rows(posterior)]),
+            Section("Parameters", tables=_tables(posterior)),
             Section("Marginal distributions", _selection(posterior), panels=marginals),
             Section("Most correlated pairs", panels=pairs),
             Section("Chains", "Chains that agree look like one level band.", panels=traces),
@@ -42,7 +42,13 @@ def posterior_section(posterior: Posterior) -> Section:
     marginals, pairs, traces = _panels(posterior)
     panels = [*marginals, *pairs, *traces * (not posterior.converged)]
     text = " ".join([*words, _selection(posterior)])
-    return Section("Posterior", text, [posterior_rows(posterior)], panels)
+    return Section("Posterior", text, _tables(posterior), panels)
+
+
+def _tables(posterior: Posterior) -> list[Table]:
+    """The estimates, then their diagnostics: eight columns do not fit a narrow page."""
+    rows = posterior_rows(posterior)
+    return [[row[:4] for row in rows], [row[:1] + row[4:] for row in rows]]
 
 
 def _shown(posterior: Posterior) -> list[str]:
@@ -65,7 +71,7 @@ def _panels(posterior: Posterior) -> tuple[list[Panel], list[Panel], list[Panel]
     pairs = [
         Panel(
             f"{x} and {y}",
-            f"Correlation {correlations[x, y]:.2f}. The contours hold 50% and 95% of the draws.",
+            f"Correlation {correlations[x, y]:z.2f}. The contours hold 50% and 95% of the draws.",
             partial(plot_joint, posterior, x, y),
         )
         for x, y in sorted(correlations, key=lambda pair: -abs(correlations[pair]))[:_MOST_PAIRS]

@@ -47,7 +47,8 @@ def plot_marginal(
     for density in densities:
         ax.stairs(density, edges, color=DATA, linewidth=0.4)
     label = f"{100 * level:g}% interval"
-    ax.plot(posterior.interval(name, level), [0, 0], color=MODEL, linewidth=5, label=label)
+    ends = posterior.interval(name, level)
+    ax.plot(ends, [0, 0], color=MODEL, linewidth=5, solid_capstyle="butt", zorder=3, label=label)
     ax.set(xlabel=_label(posterior, name), ylabel="posterior density")
     ax.legend(frameon=False)
     return ax

@@ -2,6 +2,7 @@
 
 import math
 
+from perrin.data.tracks import counted
 from perrin.mcmc.posterior import Posterior
 from perrin.report.axes import with_unit
 from perrin.report.digits import aligned, rounded
@@ -22,7 +23,7 @@ def posterior_rows(posterior: Posterior, level: float = 0.95) -> list[list[str]]
 
 
 def posterior_heading(posterior: Posterior) -> str:
-    heading = "{} chains of {:,} draws".format(*posterior.shape)
+    heading = " of ".join(map(counted, posterior.shape, ("chain", "draw")))
     if not math.isnan(posterior.acceptance_rate):
         heading += f", {posterior.acceptance_rate:.0%} of proposals accepted"
     return heading

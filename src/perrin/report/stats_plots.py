@@ -128,7 +128,10 @@ def plot_means(result: GroupComparison | Summary, *, ax: "Axes | None" = None) -
 
 
 def histogram_edges(values: Floats, most: int = 100) -> Floats:
-    distinct, bins = np.unique(values), int(np.clip(2 * len(values) ** (1 / 3), 5, most))
+    # A narrow peak among wide tails needs more bins (Freedman and Diaconis).
+    whole, middle = np.ptp(values), np.ptp(np.quantile(values, [0.25, 0.75]))
+    factor = max(2, whole / middle / 2) if middle else 2
+    distinct, bins = np.unique(values), int(np.clip(factor * len(values) ** (1 / 3), 5, most))
     edges = np.histogram_bin_edges(values, bins)
     if 1 < len(distinct) < len(values) / 2:
         # Bins that hold unequal numbers of rounded values would show false peaks.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from perrin.arrays import Floats
+from perrin.data.tracks import counted
 from perrin.data.units import unit_label
 from perrin.report.axes import with_unit
 from perrin.report.digits import aligned, plus_minus, rounded
@@ -109,7 +110,9 @@ def _gaussian(result: Gaussian) -> str:
     means, stds = np.atleast_1d(result.mean, result.std)
     errors = stds / np.sqrt(len(result.points))
     rows = [["mean", *map(rounded, means, errors)], ["sd", *map(rounded, stds, errors)]]
-    return f"Gaussian by {result.method}, from {len(result.points):,} points\n{aligned(rows)}"
+    return (
+        f"Gaussian by {result.method}, from {counted(len(result.points), 'point')}\n{aligned(rows)}"
+    )
 
 
 def mixture_text(mixture: GaussianMixture) -> str:
@@ -122,7 +125,7 @@ def mixture_rows(mixture: GaussianMixture) -> list[list[str]]:
     for c, weight in enumerate(mixture.weights_):
         pairs = zip(mixture.means_[c], stds[c], strict=True)
         cells = (f"{rounded(mean, std / 10)} ({rounded(std, std / 10)})" for mean, std in pairs)
-        rows.append([str(c), f"{weight:.3g}", *cells])
+        rows.append([str(c), f"{weight:#.3g}", *cells])
     return rows
 
 
