@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from perrin.mcmc.posterior import Posterior
-from perrin.report.page import Page, Panel, Section, Table
+from perrin.report.page import Page, Panel, Section
 from perrin.report.posterior_plots import plot_joint, plot_marginal, plot_trace
 from perrin.report.posterior_table import posterior_heading, posterior_rows
 
@@ -22,7 +22,7 @@ def posterior_page(posterior: Posterior) -> Page:
         verdict=posterior.verdict,
         converged=posterior.converged,
         sections=[
-            Section("Parameters", tables=_tables(posterior)),
+            Section("Parameters", tables=[posterior_rows(posterior)]),
             Section("Marginal distributions", _selection(posterior), panels=marginals),
             Section("Most correlated pairs", panels=pairs),
             Section("Chains", "Chains that agree look like one level band.", panels=traces),
@@ -42,13 +42,7 @@ def posterior_section(posterior: Posterior) -> Section:
     marginals, pairs, traces = _panels(posterior)
     panels = [*marginals, *pairs, *traces * (not posterior.converged)]
     text = " ".join([*words, _selection(posterior)])
-    return Section("Posterior", text, _tables(posterior), panels)
-
-
-def _tables(posterior: Posterior) -> list[Table]:
-    """The estimates, then their diagnostics: eight columns do not fit a narrow page."""
-    rows = posterior_rows(posterior)
-    return [[row[:4] for row in rows], [row[:1] + row[4:] for row in rows]]
+    return Section("Posterior", text, [posterior_rows(posterior)], panels)
 
 
 def _shown(posterior: Posterior) -> list[str]:

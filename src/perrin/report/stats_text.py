@@ -125,7 +125,7 @@ def mixture_rows(mixture: GaussianMixture) -> list[list[str]]:
     for c, weight in enumerate(mixture.weights_):
         pairs = zip(mixture.means_[c], stds[c], strict=True)
         cells = (f"{rounded(mean, std / 10)} ({rounded(std, std / 10)})" for mean, std in pairs)
-        rows.append([str(c), f"{weight:#.3g}", *cells])
+        rows.append([str(c), f"{weight:.3g}", *cells])
     return rows
 
 
