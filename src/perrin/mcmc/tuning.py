@@ -12,15 +12,14 @@ from perrin.mcmc.mixture import Mixture
 from perrin.mcmc.modes import Mode
 from perrin.mcmc.moves import Kernel, Stretch, advance
 from perrin.mcmc.proposal import Part, Proposal
+from perrin.mcmc.rounds import Rounds
 from perrin.mcmc.target import Target
 from perrin.mcmc.warp import fit_warp
 
 _MOST_THINNING = 32
 _FEW_COMPONENTS, _MOST_COMPONENTS = 5, 32
 _MOST_FITTED_POINTS = 16_000
-_LONGEST_WAIT = 2000
 _PATIENCE = 75_000
-_NEGLIGIBLE_MASS = 0.01
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,9 @@ def tune(
     size, walkers = fit.size, max(128, 16 * min(fit.size, 16), chains)
     points, heights = _first_walkers(target, fit, walkers, failed_run, rng)
     expect(draws, 0)
-    fits, history, lags = [Part(fit)], np.empty((size, walkers, 0)), []
-    ranges: list[Floats] = []
-    components = len(modes)
+    fits, history, rounds = [Part(fit)], np.empty((size, walkers, 0)), Rounds()
     kernel = Kernel(Proposal((Part(fit.joined(anchors, 0.03)),), (1.0,)), walk_length=0.5, jumps=4)
-    cycles, spent, least = 2.0, 0, 0.0 if failed_run is None else 3.0 * _PATIENCE
+    cycles, components, least = 2.0, len(modes), 0.0 if failed_run is None else 3.0 * _PATIENCE
     while True:
         usual = np.quantile(heights - kernel.proposal.log_density(points), 0.7)
         kernel = replace(kernel, lure_above=usual + 0.3)
@@ -69,16 +66,9 @@ def tune(
         points, heights = stretch.points[..., -1], stretch.heights[:, -1]
         target.settle_around(points)
         keep(stretch)
-        spent += stretch.accepted.size
-        lag, out_of_reach = _judge(stretch, kernel)
-        lags.append(lag)
-        lag = max(lags[-2:])  # One round can be lucky.
-        wasted = np.clip(draws, 10_000, 100_000) * (lag - 1) * min(10 * (lag - 1), 4)
-        is_level = len(lags) > 20 and min(lags[:-8]) < 1.05 * min(lags[-8:]) and lag < 30
-        ranges.append(np.ptp(np.quantile(stretch.points, [0.01, 0.99], axis=(1, 2)), axis=0))
-        is_creeping = kernel.lure_beyond is not None and _is_growing(ranges)
-        is_done = spent > least and (spent > wasted or is_level) and not is_creeping
-        if is_done or spent > most_evaluations(size):
+        rounds.add(stretch, kernel)
+        lag, spent = rounds.lag, rounds.spent
+        if (spent > least and rounds.have_done_enough(draws)) or spent > most_evaluations(size):
             break
         expect(int(max(spent, 2 * least) + draws * min(lag, 4)), 0)
         states, history = np.concatenate([history, stretch.points], axis=2), stretch.points
@@ -109,20 +99,7 @@ def tune(
     odds = np.exp(-stretch.lures[:, -1])
     chosen = rng.choice(walkers, chains, replace=False, p=odds / odds.sum())
     kernel = Kernel(kernel.proposal, kernel.walk_length, int(np.clip(jumps, 1, 4095)))
-    doubt = _doubt(out_of_reach, is_creeping)
-    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], doubt)
-
-
-def _doubt(out_of_reach: float, is_creeping: bool) -> str | None:
-    remedy = "give every parameter a proper prior, or choose less entangled parameters"
-    if out_of_reach > _NEGLIGIBLE_MASS:
-        return f"tuning found {out_of_reach:.0%} of the mass where the chains seldom go; {remedy}"
-    return f"tuning did not find the end of a ridge or tail; {remedy}" if is_creeping else None
-
-
-def _is_growing(ranges: list[Floats]) -> bool:
-    """Whether the last two rounds both reached clearly farther than any up to four rounds ago."""
-    return len(ranges) > 4 and any(np.min(ranges[-2:], axis=0) > 1.05 * np.max(ranges[:-4], axis=0))
+    return Tuned(kernel, thinning, points[:, chosen], heights[chosen], rounds.doubt)
 
 
 def _first_fit(modes: list[Mode]) -> tuple[Mixture, Mixture]:
@@ -168,23 +145,6 @@ def _normal_score(states: Floats) -> float:
     points = states.reshape(len(states), -1)
     root = np.linalg.qr((points - points.mean(axis=1, keepdims=True)).T, mode="r")
     return float(len(points) * (np.log(len(points[0]) / 2) - 1) / 2 - np.linalg.slogdet(root)[1])
-
-
-def _judge(stretch: Stretch, kernel: Kernel) -> tuple[float, float]:
-    """The autocorrelation time of jumps alone, and the share of the mass that they miss.
-
-    Both follow from the wait for a jump out of each state, which unlike the acceptance rate is
-    sensitive to a thin tail.
-    """
-    is_jump = np.arange(stretch.accepted.shape[1]) % (kernel.jumps + 1) < kernel.jumps
-    offers = np.sort(stretch.offered_log_weights[:, is_jump], axis=None)
-    states = stretch.log_weights[:, len(is_jump) // 2 :].ravel()
-    below = np.searchsorted(offers, states)
-    sums = np.logaddexp.accumulate(np.r_[-np.inf, offers])
-    waits = len(offers) / (len(offers) - below + np.exp(sums[below] - states))
-    odds = np.exp(-stretch.lures[:, len(is_jump) // 2 :].ravel())
-    lag = np.average(2 * np.fmin(waits, _LONGEST_WAIT) - 1, weights=odds)
-    return max(1.0, float(lag)), float(np.average(waits > _LONGEST_WAIT, weights=odds))
 
 
 def _improved(
