@@ -87,7 +87,7 @@ def tune(
         walk_length = min(1.0, kernel.walk_length * np.exp(3 * (walks_accepted - 0.35)))
         jumps = 1 if least or lag > 10 else 4 if lag < 2 else 2
         # A patchwork of components cannot extrapolate, so the walkers must be led to its ends.
-        is_patchwork = least and spent > _PATIENCE / 2 and components >= 2 * _FEW_COMPONENTS
+        is_patchwork = least and spent > _PATIENCE / 2 and components >= _FEW_COMPONENTS
         bulk = _bulk(stretch) if is_patchwork else None
         kernel = Kernel(proposal, walk_length, jumps, lure_beyond=bulk)
         longest = min(3000 * (size + 1), 2 * _MOST_FITTED_POINTS)
