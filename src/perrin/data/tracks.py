@@ -65,8 +65,11 @@ class Tracks:
         if self.stamps is not None:
             return self.stamps
         assert self.step is not None
-        frames = np.arange(self.n_points) - np.repeat(self.starts[:-1], np.diff(self.starts))
-        return frames.astype(np.float64) * self.step
+        frames = np.arange(self.n_points, dtype=np.float64)
+        if self.n_tracks > 1:
+            frames -= np.repeat(self.starts[:-1], np.diff(self.starts))
+        frames *= self.step
+        return frames
 
     def to_frame(self) -> "pd.DataFrame":
         """A row a reading, with columns track, t and the axes."""

@@ -67,6 +67,12 @@ class Likelihood:
     def n_points(self) -> int:
         return int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).sum()) // self.n_series
 
+    @property
+    def covered(self) -> Ints:
+        """The readings that the first set scores."""
+        spans = self.pieces[0, self.pieces[0, :, SERIES] == 0]
+        return np.concatenate([np.arange(*span[BEGIN:]) for span in spans])
+
     def uncut(self) -> "Likelihood":
         """With every track in one piece."""
         return self._cut(_PIECE, 0, whole_tracks=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perrin.arrays import Floats, Seed
+from perrin.compiled.threads import in_threads
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.fitted import Design, Ending, Fitted, Spread
@@ -229,11 +230,12 @@ class Fit(Fitted):
 
         tracks, generator = tracks or self.tracks, np.random.default_rng(rng)
         problem = replace(self.solution.problem, recording=Recording(tracks))
-        drawn = (
-            replicate(problem, self.solution.point, 1, generator, kept=slice(None))
-            for _ in range(copies)
-        )
-        return [replace(tracks, positions=each.positions) for each in drawn]
+
+        def copy(own: np.random.Generator) -> Tracks:
+            drawn = replicate(problem, self.solution.point, 1, own, kept=slice(None))
+            return replace(tracks, positions=drawn.positions)
+
+        return in_threads(copy, generator.spawn(copies))
 
     def ending(self, track: int = -1) -> Ending:
         from perrin.inference.smoothing import final_state

@@ -9,6 +9,7 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
+from perrin.inference.search.replicas import fewest_draws
 from perrin.model.roles import roles_of
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ class Specimen:
     def data(self) -> Tracks:
         # Within a band only a spectrum is drawn, and a narrow peak needs a long stretch.
         most = _MOST_NUMBERS * (1 if self.fit.frequencies is None else 4)
-        return excerpt(self.fit.tracks, most // self.fit.tracks.dims)
+        # An equation that takes several draws a step is as many times slower to simulate.
+        cost = self.fit.tracks.dims * max(1.0, fewest_draws(self.fit.model))
+        return excerpt(self.fit.tracks, int(most / cost))
 
     @cached_property
     def replicas(self) -> list[Tracks]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from perrin.inference.result import Fit
     from perrin.inference.trust.estimate import Estimate
 
-_MOST_PROFILES = 6
+_MOST_PROFILES, _PROFILE_POINTS = 6, 21
 # Each point of a profile is a fit of its own, so large data get fewer.
 _PROFILE_WORK = 25_000_000
 
@@ -175,12 +175,13 @@ def _profiles(fit: "Fit") -> Section:
     names = _undetermined(fit)[:_MOST_PROFILES]
     effort = 1 if fit.model.is_linear and not (fit.model.kicks or fit.model.is_driven) else 8
     size = fit.tracks.positions.size if fit.frequencies is None else len(fit.frequencies)
-    points = _PROFILE_WORK // (size * effort * max(len(names), 1))
+    affordable = _PROFILE_WORK // (size * effort * max(len(names), 1))
 
     def draw(name: str, ax: "Axes") -> None:
-        if points < 2:
+        is_foreseen = name in ("error", "exposure") and fit.solution.summit[0].trusts_blur
+        if (points := _PROFILE_POINTS if is_foreseen else affordable) < 2:
             raise InputError(f'It is slow on so many readings; call fit.plot("profile", "{name}").')
-        plot_profile(fit.profile(name, min(max(points, 3), 21)), ax=ax)
+        plot_profile(fit.profile(name, min(max(points, 3), _PROFILE_POINTS)), ax=ax)
 
     panels = [
         Panel(f"Profile of {name}", f"{reason[:1].upper()}{reason[1:]}.", partial(draw, name))

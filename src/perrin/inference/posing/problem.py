@@ -39,6 +39,8 @@ class Problem:
     start: Mapping[int, float]
     penalty: Penalty | None = None
     """What is added to the log-likelihood: a term for each coordinate, shaped as the points."""
+    trusts_blur: bool = False
+    """Whether an optimum's paraboloid is known to hold over all exposures."""
 
     @property
     def system(self) -> System:

@@ -80,7 +80,7 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
 
 
 def _residual_correlation(problem: Problem, point: Floats) -> float:
-    z = innovations(problem.on(problem.likelihood.pilot(_MOST_SIMULATED)), point).z.ravel()
+    z = innovations(problem, point, _MOST_SIMULATED).z.ravel()
     return float(z[1:] @ z[:-1] / (z @ z))
 
 

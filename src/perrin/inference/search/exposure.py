@@ -9,11 +9,12 @@ import numpy as np
 
 from perrin.arrays import Bools, Floats
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.optimiser import Optima, finished, maximise, released
+from perrin.inference.search.curvature import coordinate_covariance
+from perrin.inference.search.optimiser import Optima, finished, maximise, planned
 
 # In log-likelihood: nothing, and one, just under two, and three standard errors.
 _NOTHING, _TIE, _CLEAR, _BEYOND_DOUBT = 1e-3, 0.5, 1.8, 4.5
-_SOME_BLUR = 0.09
+_SOME_BLUR, _MANY_READINGS = 0.09, 100_000
 
 
 def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
@@ -24,15 +25,14 @@ def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
         blurred = Optima.unscored(with_some_blur(problem, sharp.point), sharp.probes)
         first = maximise(problem, blurred, sets, 0.0, iterations=1)
     else:
-        first = released(problem, sharp, sets)
+        first = planned(problem, sharp, sets)
     # On a rough path any gain removes a bias, though one that chance explains is not worth a climb
     # in sub-steps. On a smooth one a slight gain only adds scatter.
     worth = _NOTHING if problem.system.is_exact else _CLEAR if problem.is_grainy else _TIE
     if is_smooth:
         worth = _BEYOND_DOUBT if problem.fixed.get("error") == 0 else _CLEAR
     peak = first.value + first.gain
-    is_usable = np.isfinite(first.value)[:, None, None]
-    best = sharp._replace(information=np.where(is_usable, first.information, sharp.information))
+    best = _informed(problem, sharp, first) if is_smooth else sharp
     if not (hopeful := peak > sharp.value + worth).any():
         return _below(best, peak)
 
@@ -70,8 +70,22 @@ def with_some_blur(problem: Problem, points: Floats) -> Floats:
     if not problem.free[exposure] or problem.system.model.order == 1:
         return points
     points = points.copy()
-    points[:, exposure] = np.maximum(points[:, exposure], _SOME_BLUR)
+    # It shrinks with the standard errors, to stay where the likelihood is quadratic.
+    least = _SOME_BLUR * min(1.0, (_MANY_READINGS / problem.likelihood.n_points) ** 0.5)
+    points[:, exposure] = np.maximum(points[:, exposure], least)
     return points
+
+
+def _informed(problem: Problem, sharp: Optima, probed: Optima) -> Optima:
+    """`sharp`, with the exposure's slope and curvature carried over from a point nearby."""
+    exposure, is_usable = problem.naming.index("exposure"), np.isfinite(probed.value)
+    information = np.where(is_usable[:, None, None], probed.information, sharp.information)
+    back = (information @ (probed.point - sharp.point)[..., None])[..., 0]
+    column = coordinate_covariance(problem, information)[:, exposure]
+    along_ridge = (column * (probed.gradient + back - sharp.gradient)).sum(axis=1)
+    gradient = sharp.gradient.copy()
+    gradient[:, exposure] = is_usable * along_ridge / column[:, exposure]
+    return sharp._replace(gradient=gradient, information=information)
 
 
 def _below(best: Optima, peak: Floats) -> Optima:

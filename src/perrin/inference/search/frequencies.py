@@ -101,7 +101,7 @@ def _tuned(problem: Problem, name: str, bases: Floats, angular: Floats) -> Float
 def _lines(problem: Problem, point: Floats) -> tuple[Floats, float]:
     """The strongest lines in whatever a drive can act on, and the power of the clearest."""
     tracks, step = problem.tracks, problem.recording.steps[2]
-    z, predicted, _ = innovations(problem, point)
+    z, predicted, *_ = innovations(problem, point)
     steps = np.nan_to_num(np.diff(tracks.positions, prepend=np.nan)) * (z != 0)
     centred = np.nan_to_num(predicted - np.nanmean(predicted, axis=1, keepdims=True))
     # A strong drive is taken for a resonance and leaves the innovations, but not the steps.
@@ -113,7 +113,7 @@ def _lines(problem: Problem, point: Floats) -> tuple[Floats, float]:
 
 
 def _spatial_lines(problem: Problem, point: Floats) -> Floats:
-    z, predicted, spread = innovations(problem, point)
+    z, predicted, spread, _ = innovations(problem, point)
     places = np.where(z != 0, predicted, np.nanmin(predicted))
     spacing = float(np.median(spread[z != 0])) / 2
     return peaks(places, z, spacing)[0]

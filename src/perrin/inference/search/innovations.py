@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perrin.arrays import Floats
+from perrin.arrays import Floats, Ints
 from perrin.inference.posing.problem import Problem
 
 
@@ -16,23 +16,28 @@ class Innovations(NamedTuple):
     predicted: Floats
     """With kicks, the reading before."""
     spread: Floats
+    readings: Ints
+    """Which reading each column is."""
 
 
-def innovations(problem: Problem, point: Floats) -> Innovations:
-    system, positions = problem.system, problem.likelihood.readings.positions
-    trace = problem.likelihood.trace(problem.slots(point)).swapaxes(1, 2)
+def innovations(problem: Problem, point: Floats, most: int | None = None) -> Innovations:
+    """Of all readings, or of `most` in a few stretches."""
+    system, likelihood = problem.system, problem.likelihood
+    likelihood = likelihood.pilot(most) if most else likelihood
+    readings = likelihood.covered
+    positions = likelihood.readings.positions.take(readings, axis=1)
+    trace = likelihood.trace(problem.slots(point)).take(readings, axis=1).swapaxes(1, 2)
     if not system.n_kicks:
         z, spread = (
             trace[:, ::2].reshape(positions.shape),
             np.exp(trace[:, 1::2]).reshape(positions.shape),
         )
-        return Innovations(z, np.where(z == 0, np.nan, positions - z * spread), spread)
+        return Innovations(z, np.where(z == 0, np.nan, positions - z * spread), spread, readings)
     from scipy.special import ndtri
 
     quantiles = trace[:, 2 * system.axes :].reshape(positions.shape)
     is_scored = (quantiles > 0) & ~np.isnan(positions)
     # The quantiles are good to about 1e-4, so the far tails are not told apart.
     z = np.where(is_scored, ndtri(quantiles.clip(1e-4, 1 - 1e-4)), 0.0)
-    return Innovations(
-        z, np.where(is_scored, np.roll(positions, 1, axis=1), np.nan), np.ones_like(z)
-    )
+    before = np.where(is_scored, np.roll(positions, 1, axis=1), np.nan)
+    return Innovations(z, before, np.ones_like(z), readings)

@@ -53,6 +53,15 @@ class Optima(NamedTuple):
     def rows(self, chosen: Ints | Bools | list[int]) -> "Optima":
         return Optima._make(part[chosen] for part in self)
 
+    def in_coordinates(self, point: Floats, back: Floats) -> "Optima":
+        """The same optima at `point`, where `back` is the Jacobian of the old coordinates."""
+        return self._replace(
+            point=point,
+            gradient=(self.gradient[:, None] @ back)[:, 0],
+            information=back.swapaxes(-1, -2) @ self.information @ back,
+            probes=np.zeros_like(self.probes),
+        )
+
     def with_rows(self, chosen: Ints, others: "Optima") -> "Optima":
         merged = Optima._make(part.copy() for part in self)
         for part, replacement in zip(merged, others, strict=True):
@@ -117,9 +126,9 @@ def finished(
     )
 
 
-def released(problem: "Problem", optima: Optima, sets: Ints) -> Optima:
-    """With the step that would follow if nothing were pinned. It takes no pass over the data."""
-    climb, terrain = _set_out(problem, optima, sets, None, None)
+def planned(problem: "Problem", optima: Optima, sets: Ints, pinned: Ints | None = None) -> Optima:
+    """With the step that the gradient and the information call for, and no pass over the data."""
+    climb, terrain = _set_out(problem, optima, sets, None, pinned)
     plan_steps(climb, terrain)
     return optima._replace(gain=climb.gain, step=climb.step)
 

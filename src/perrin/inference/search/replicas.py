@@ -9,7 +9,7 @@ from perrin.data.tracks import Tracks
 from perrin.engine.likelihood import Likelihood
 from perrin.engine.schedule import Pace
 from perrin.engine.simulator import draw_tracks
-from perrin.engine.system import ERROR, START_SPEED, System, system_of
+from perrin.engine.system import ERROR, START_SPEED, system_of
 from perrin.inference.posing.problem import Problem
 from perrin.model.equation import Model
 
@@ -32,7 +32,7 @@ def draw_readings(
     typical step.
     """
     system = system_of(model)
-    pace = Pace(float(steps[0]), float(steps[1]), _RESOLUTION, _fewest_draws(system))
+    pace = Pace(float(steps[0]), float(steps[1]), _RESOLUTION, fewest_draws(model))
     positions = np.empty((len(values), system.axes, len(times)))
     times, starts = np.array(times, dtype=float), np.array(starts)
     for own, state, out in zip(values, initial, positions, strict=True):
@@ -87,12 +87,11 @@ def on_replicas(problem: Problem, replicas: Tracks, copies: int = 1) -> Problem:
     return replace(problem, likelihood=likelihood, coordinates=coordinates)
 
 
-def _fewest_draws(system: System) -> float:
+def fewest_draws(model: Model) -> float:
     """To a typical step. One Gaussian misses the skew that a curved force or noise gives."""
-    model = system.model
     has_steady_noise = all(noise.free_symbols.isdisjoint(model.states) for noise in model.noise)
     if any(kick.is_stable for kick in model.kicks) or not has_steady_noise:
         return 16.0
     if not model.is_linear:
         return 4.0
-    return 0.0 if system.is_exact and not model.kicks else 1.0
+    return 1.0 if model.is_driven or model.kicks else 0.0

@@ -28,9 +28,9 @@ class Finding(NamedTuple):
 
 def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Finding, ...]:
     """`force_sigmas` is how clearly the fitted force shows, to weigh a missing one against."""
-    z, predicted, spread = innovations(problem.on(problem.likelihood.pilot(_MOST_READINGS)), point)
-    axis, reading = np.nonzero(z)
-    z, predicted = z[axis, reading], predicted[axis, reading]
+    z, predicted, spread, readings = innovations(problem, point, _MOST_READINGS)
+    axis, column = np.nonzero(z)
+    z, predicted, reading = z[axis, column], predicted[axis, column], readings[column]
     if len(z) < _FEWEST or not np.isfinite(z).all():
         return ()
     if problem.system.is_spectral:
@@ -43,7 +43,7 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
     if problem.system.model.order == 2 and not problem.system.n_kicks:
         variables["velocity"] = np.nan_to_num(predicted - tracks.positions[axis, reading - 1])
     # Where nothing is predictable, what is left of the prediction is rounding.
-    least = 1e-3 * np.median(spread[axis[:1000], reading[:1000]]) * (not problem.system.n_kicks)
+    least = 1e-3 * np.median(spread[axis[:1000], column[:1000]]) * (not problem.system.n_kicks)
     variables = {name: values * (values.std() > least) for name, values in variables.items()}
     findings = [
         _correlation(z, owners + axis * tracks.n_tracks),
@@ -66,7 +66,8 @@ def _correlation(z: Floats, runs: Ints) -> Finding | None:
     lags, chi_squared = min(_LAGS, len(z) // 10), 0.0
     correlations = np.zeros(lags)
     for lag in range(1, lags + 1):
-        products = z[lag:] * z[:-lag] * (runs[lag:] == runs[:-lag])
+        products = z[lag:] * z[:-lag]
+        products[runs[lag:] != runs[:-lag]] = 0
         if squares := products @ products:
             chi_squared += products.sum() ** 2 / squares
             correlations[lag - 1] = products.sum() / (z @ z)

@@ -21,6 +21,7 @@ from perrin.inference.trust.checks import Finding, run_checks
 from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.evidence import log_evidence
 from perrin.inference.trust.profile import Ends, profile_ends
+from perrin.inference.trust.summit import summit_of
 from perrin.model.roles import roles_of
 
 _BLOCKS, _FEWEST_BLOCKS = 100, 8
@@ -122,6 +123,11 @@ class Solution:
             sandwich + (self.covariance - self.plain_covariance) * np.maximum(growth, 1)
         )
 
+    @cached_property
+    def summit(self) -> tuple[Problem, Optima]:
+        """The problem and the optimum from which profiles set out."""
+        return summit_of(self.problem, self.optimum)
+
     def misfit_factor(self, direction: Floats) -> float:
         """By how much failed checks enlarge the standard error along this direction."""
         return max(1.0, _ratio(self.robust_covariance, self.covariance, direction))
@@ -175,18 +181,14 @@ class Solution:
 
     def _sheared_ends(self, direction: Floats, lead: int, level: float) -> Ends:
         """Make direction . u a coordinate, in the place of `lead`, and profile that."""
-        problem, forward = self.problem, np.eye(len(direction))
+        (problem, optimum), forward = self.summit, np.eye(len(direction))
         forward[lead] = direction
         back = np.linalg.inv(forward).astype(float)
         lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
         offset = direction @ self.optimum.point[0] - self.optimum.point[0, lead]
         lower[:, lead], upper[:, lead] = lower[:, lead] + offset, upper[:, lead] + offset
         coordinates = replace(problem.coordinates, shear=back, lower=lower, upper=upper)
-        optimum = self.optimum._replace(
-            point=self.optimum.point @ forward.T,
-            probes=np.zeros_like(self.optimum.probes),
-            information=back.T @ self.optimum.information @ back,
-        )
+        optimum = optimum.in_coordinates(optimum.point @ forward.T, back)
         targets = np.full(2, sigmas_for(level) * self.widening(direction))
         sheared = replace(problem, coordinates=coordinates)
         both = FIRST_SET.repeat(2)
@@ -211,7 +213,7 @@ class Solution:
 
     def _ends(self, index: Ints, side: Floats, sigmas: Floats) -> Ends:
         """The outermost end over all optima that are high enough."""
-        problem, optima, axes = self.problem, self._optima, np.eye(len(self.problem.free))
+        problem, optima, axes = self.summit[0], self._optima, np.eye(len(self.problem.free))
         targets = sigmas * [self.widening(axes[i]) for i in index]
         is_high = 2 * optima.gain < targets[:, None] ** 2
         is_high[:, 0] = True
@@ -231,7 +233,8 @@ class Solution:
     @cached_property
     def _optima(self) -> Optima:
         """With `gain` as the depth below the peak. Only weak data have rivals that matter."""
-        optima = rival_optima(self.problem, self.optimum) if self._weak else self.optimum
+        optimum = self.summit[1]
+        optima = rival_optima(self.problem, optimum) if self._weak else optimum
         return optima._replace(gain=np.maximum(optima.value[0] + optima.gain[0] - optima.value, 0))
 
     def _calibrated_end(

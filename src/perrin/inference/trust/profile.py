@@ -8,14 +8,15 @@ import numpy as np
 from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
+from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plentiful
 
 _CLOSE = 0.08
 """In standard errors; a last Newton step then leaves much less."""
 _STRIDE, _FAR_LOG, _FAR_LINEAR, _LEVEL = 2.5, 4.0, 1e3, 0.02
-_ROUNDS, _PLENTY = 40, 300_000
+_ROUNDS = 40
 
 
 class Ends(NamedTuple):
@@ -63,10 +64,7 @@ def _untilted(problem: Problem, optima: Optima, sets: Ints) -> tuple[Problem, Op
     back = np.linalg.inv(
         own[:, :, None] * np.eye(len(is_log)) + np.where(is_log, 1, point)[:, :, None] * tilt
     )
-    information = back.swapaxes(1, 2) @ optima.information @ back
-    moved = optima._replace(
-        point=point, information=information, probes=np.zeros_like(optima.probes)
-    )
+    moved = optima.in_coordinates(point, back.astype(float))
     return replace(problem, coordinates=replace(coordinates, tilt=np.empty((0, 0, 0)))), moved
 
 
@@ -91,14 +89,9 @@ def _find_ends(
     stride = np.where(is_log, _STRIDE, np.where(is_unbounded, np.inf, _STRIDE * (1 + abs(origin))))
     distance = np.minimum(np.minimum(target * error, stride), room)
     ends, is_open = optima.point.copy(), room <= 0
-    # With so many readings the likelihood is quadratic but for its bounds, and passes are dear.
-    is_plentiful = problem.likelihood.n_points > _PLENTY
-    tolerance, close = (2.0, 10 * _CLOSE) if is_plentiful else (0.02, _CLOSE)
-    is_plain = np.zeros_like(is_open)
-    if is_plentiful:
-        is_plain = _is_plain(problem, optima, sets, direction * (target * error)[:, None])
-    ends += direction * (side * target * error * is_plain)[:, None]
-    active = np.flatnonzero(~is_open & ~is_plain)
+    # Where passes are dear the likelihood is also nearly quadratic, so rough climbs are enough.
+    tolerance, close = (2.0, 10 * _CLOSE) if is_plentiful(problem) else (0.02, _CLOSE)
+    active = np.flatnonzero(~is_open)
     for _ in range(_ROUNDS):
         if not active.size:
             break
@@ -106,11 +99,9 @@ def _find_ends(
         starts = anchor[k] + _limited(
             problem, anchor[k], direction[k] * (side * (distance - inner))[k, None]
         )
-        starts = with_some_blur(problem, starts)
         starts[local, j] = origin[k] + side[k] * distance[k]
-        found = maximise(
-            problem, Optima.unscored(starts, probes[k]), sets[k], tolerance, pinned=j, iterations=25
-        )
+        held = Optima.unscored(starts, probes[k])
+        found, is_foreseen = _best_with(problem, optima.rows(k), held, sets[k], j, tolerance)
         with np.errstate(all="ignore"):
             sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
             pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
@@ -136,7 +127,8 @@ def _find_ends(
         is_bracketed = (newton >= inner[k]) & (newton <= np.minimum(outer[k], room[k]))
         # Near the peak, or on a plateau at its height, the slope is only noise.
         is_bracketed &= sigmas > 0.2 * target[k]
-        is_found = is_bracketed & (abs(sigmas - target[k]) < close) & ~is_open[k]
+        is_found = is_bracketed & ~is_open[k]
+        is_found &= abs(sigmas - target[k]) < np.where(is_foreseen, _CLOSE, close)
         # A curve that levels off just short of the target never gets there.
         is_found &= ~is_log[k] | (abs(newton - distance[k]) < 0.2)
         is_cliff = inner[k] > outer[k] * (1 - 1e-3)
@@ -175,23 +167,31 @@ def profile_curve(
             move = _ridge(problem, last.information, pinned)[0] * (
                 places[place] - last.point[0, index]
             )
-            start = with_some_blur(problem, last.point + _limited(problem, last.point, move))
+            start = last.point + _limited(problem, last.point, move)
             start[0, index] = places[place]
-            found = maximise(problem, start, FIRST_SET, 1e-3, pinned=pinned, iterations=30)
+            found, _ = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned, 1e-3)
             falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
-            points[place] = found.point[0]
+            points[place] = (found.point + found.step)[0]
             last = found if np.isfinite(found.value[0]) else last
     return falls, points
 
 
-def _is_plain(problem: Problem, optima: Optima, sets: Ints, moves: Floats) -> Bools:
-    """Whether each move is short, and drags along nothing that lies near a bound."""
-    coordinates, errors = problem.coordinates, coordinate_errors(problem, optima.information)
-    room = np.minimum(
-        optima.point - coordinates.lower[sets], coordinates.upper[sets] - optima.point
-    )
-    is_free = (room > 5 * errors) & ((errors < 0.02) | (coordinates.shapes == Shape.COEFFICIENT))
-    return np.asarray((is_free | (abs(moves) <= 0.2 * errors)).all(axis=1))
+def _best_with(
+    problem: Problem, optima: Optima, starts: Optima, sets: Ints, pinned: Ints, tolerance: float
+) -> tuple[Optima, Bools]:
+    """The best point with each start's `pinned` coordinate, and whether it was only foreseen."""
+    found, is_known = starts, np.zeros(len(sets), dtype=bool)
+    if is_plentiful(problem):
+        points = starts.point.clip(problem.coordinates.lower[sets], problem.coordinates.upper[sets])
+        found = foreseen(problem, optima, points, sets, pinned)
+        is_known = is_foreseeable(problem, optima, found, pinned)
+    if not (rows := np.flatnonzero(~is_known)).size:
+        return found, is_known
+    is_pinned = np.arange(starts.point.shape[1]) == pinned[:, None]
+    blurred = np.where(is_pinned, starts.point, with_some_blur(problem, starts.point))
+    starts = starts._replace(point=blurred).rows(rows)
+    climbed = maximise(problem, starts, sets[rows], tolerance, pinned=pinned[rows], iterations=25)
+    return found.with_rows(rows, climbed), is_known
 
 
 def _ridge(problem: Problem, information: Floats, index: Ints) -> tuple[Floats, Floats]:
