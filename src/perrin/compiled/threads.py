@@ -18,13 +18,23 @@ def thread_count() -> int:
 
 
 def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-    """Map `work` over `pieces`, in order. `work` must not call this function in turn.
+    """Map `work` over `pieces`, in order.
 
     Results do not depend on the thread count as long as the pieces do not.
     """
     if len(pieces) < 2 or (threads := thread_count()) == 1:
         return [work(piece) for piece in pieces]
-    return list(_pool(threads, os.getpid()).map(work, pieces))
+    futures = [_pool(threads - 1, os.getpid()).submit(work, piece) for piece in pieces[:-1]]
+    try:
+        # This thread is awake already, so it works from the far end until it meets the others.
+        own = [work(pieces[-1])]
+        while futures and futures[-1].cancel():
+            futures.pop()
+            own.append(work(pieces[len(futures)]))
+        return [future.result() for future in futures] + own[::-1]
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 @cache

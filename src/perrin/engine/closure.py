@@ -11,7 +11,7 @@ from perrin.compiled.graph import Term, largest
 from perrin.compiled.lanes import narrow, specialised, traced
 from perrin.engine.belief import Belief
 from perrin.engine.schedule import Pace
-from perrin.engine.substep import parabola, runge_kutta
+from perrin.engine.substep import midpoint_if_gentle, parabola, runge_kutta
 from perrin.engine.system import System
 
 # Sub-steps to a typical step. Beyond the first limit a mode is so fast that only stability matters;
@@ -40,8 +40,7 @@ def _advance(
             accurate = min(turns / pace.resolution, _ACCURATE * frames)
             steps = np.ceil(min(max(accurate, turns), _STABLE * frames))
         elif squared + cubed < gentle**2 and not share:
-            # A position weighs a velocity's early noise the most, which the midpoint misses.
-            slack = gentle**2 if system.is_inertial else gentle
+            slack = gentle
         part = left / steps if steps > 1 else left
         step, later = _part_of(time, span, part)
         belief = _substep(system, values, belief, time, step, share * part, slack)
@@ -76,4 +75,10 @@ def _part_of(time: Term, span: Term, part: Term) -> tuple[Term, Term]:
 
 @specialised
 def _substep(system: System) -> Callable[..., Any]:
-    return parabola if system.is_parabolic else runge_kutta
+    # A position weighs a velocity's early noise the most, which the midpoint rule misses.
+    if not (system.is_inertial or system.is_parabolic):
+        return midpoint_if_gentle
+    rule = parabola if system.is_parabolic else runge_kutta
+    return lambda system, values, belief, time, step, share, slack: rule(
+        system, values, belief, time, step, share
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from perrin.arrays import Floats, Ints, read_only
 from perrin.compiled.graph import WIDTH
-from perrin.compiled.threads import in_threads
+from perrin.compiled.threads import in_threads, thread_count
 from perrin.data.tracks import Tracks
 from perrin.engine.hypotheses import hypotheses_for, with_stable_nodes
 from perrin.engine.schedule import Pace, Readings
@@ -20,7 +20,7 @@ SERIES, WARM, BEGIN, END = range(4)
 # A long track is cut into pieces for the threads. Each piece's filter starts early and is checked
 # to have joined the one before it, so the cuts do not show in the result.
 _PIECE, _WARM_UP, _SEAM_TOLERANCE = 16384, 512, 1e-6
-_WORK_FOR_THREADS, _SLICES = 30_000, 8
+_WORK_FOR_THREADS, _LONG_WORK, _SLICES = 15_000, 100, 4
 _LONGEST_MEMORY = 1 << 20
 _NONE = np.empty((0, 0, 0))
 _NO_HYPOTHESES = np.zeros((1, 1), dtype=np.int64)
@@ -167,7 +167,10 @@ class Likelihood:
             return memory
 
         length = self.pieces[0, 0, END] - self.pieces[0, 0, BEGIN]
-        parts = min(jobs, _SLICES) if jobs * length * effort > _WORK_FOR_THREADS else 1
+        # A thread each while that is quick, and then more slices, which even out the load.
+        worth = int(jobs * length * effort // _WORK_FOR_THREADS)
+        threads = thread_count()
+        parts = min(jobs, 1 + worth, threads * (_SLICES if worth > _LONG_WORK * threads else 1))
         return totals, in_threads(work, range(parts))[-1]
 
     def _has_open_seam(self, ledger: Floats) -> bool:

@@ -20,24 +20,26 @@ class _Slope(NamedTuple):
     noise: Term
 
 
-def runge_kutta(
+def midpoint_if_gentle(
     system: System, values: Term, belief: Belief, time: Term, step: Term, share: float, slack: float
 ) -> Belief:
-    """The classical rule; or its first half, the midpoint rule, where little changes in the step.
+    """`runge_kutta`; or its first half, the midpoint rule, where little changes in the step.
 
     `slack` is the share by which the noise may change for that, and 0 if the force forbids it.
     """
     first, second = _first_half(system, values, belief, time, step, share)
     if slack and not _noise_changes(system, first, second, slack):
         return _by_midpoint(system, belief, first, second)
-    return _classically(system, values, belief, time, step, share, first, second)
+    return _second_half(system, values, belief, time, step, share, first, second)
 
 
-def parabola(
-    system: System, values: Term, belief: Belief, time: Term, step: Term, share: float, slack: float
+@traced
+def runge_kutta(
+    system: System, values: Term, belief: Belief, time: Term, step: Term, share: Term
 ) -> Belief:
-    """The force held at its first value: constant acceleration, or Euler's step in first order."""
-    return _coasted(system, values, belief, time, step, share)
+    """Fourth order in the moment equations of the Gaussian closure."""
+    half = _first_half(system, values, belief, time, step, share)
+    return _second_half(system, values, belief, time, step, share, *half)
 
 
 def _slope_at(
@@ -71,13 +73,12 @@ def _noise_changes(system: System, first: _Slope, second: _Slope, slack: Term) -
 def _by_midpoint(system: System, belief: Belief, first: _Slope, second: _Slope) -> Belief:
     matrix, shift = system.linked(first.matrix), first.change.mean
     mean = belief.mean + matrix @ (matrix @ shift) * (1 / 6)
-    orders = range(3, 3 + system.model.order)
-    covariance = belief.covariance + _linear_terms(system, first, orders)
+    covariance = belief.covariance + _linear_terms(system, first, range(3, 4))
     return shifted(Belief(mean, covariance), second.change, 1.0)
 
 
 @traced
-def _classically(
+def _second_half(
     system: System,
     values: Term,
     belief: Belief,
@@ -87,15 +88,14 @@ def _classically(
     first: _Slope,
     second: _Slope,
 ) -> Belief:
-    slopes = [first, second]
-    for ahead in (0.5, 1.0):
-        trial = shifted(belief, slopes[-1].change, ahead)
-        slopes.append(_slope_at(system, values, trial, time + step * ahead, step, share))
     # A blurred position's variance only begins at the fifth power of the step.
-    belief = Belief(belief.mean, belief.covariance + _linear_terms(system, first, range(5, 7)))
-    for slope, weight in zip(slopes, (1, 2, 2, 1), strict=True):
-        belief = shifted(belief, slope.change, weight / 6)
-    return belief
+    total = Belief(belief.mean, belief.covariance + _linear_terms(system, first, range(5, 7)))
+    total, slope = shifted(shifted(total, first.change, 1 / 6), second.change, 1 / 3), second
+    for ahead, weight in ((0.5, 1 / 3), (1.0, 1 / 6)):
+        trial = shifted(belief, slope.change, ahead)
+        slope = _slope_at(system, values, trial, time + step * ahead, step, share)
+        total = shifted(total, slope.change, weight)
+    return total
 
 
 def _linear_terms(system: System, first: _Slope, orders: range) -> Term:
@@ -107,9 +107,10 @@ def _linear_terms(system: System, first: _Slope, orders: range) -> Term:
 
 
 @traced
-def _coasted(
+def parabola(
     system: System, values: Term, belief: Belief, time: Term, step: Term, share: Term
 ) -> Belief:
+    """The force held at its first value: constant acceleration, or Euler's step in first order."""
     change, matrix, variance = _slope_at(system, values, belief, time, step, share)
     matrix, noise = system.linked(matrix), np.diag(variance)
     kinematic = np.zeros((system.size, system.size), dtype=bool)

@@ -73,7 +73,9 @@ def conditions(
 def as_matrices(forms: list[Form], unknowns: list[Expr]) -> tuple[Floats, Floats, list[Hashable]]:
     """A, B and the knowns, such that A @ unknowns = B @ knowns. Forms with no unknown drop out."""
     forms = [form for form in forms if any(form.get(unknown) for unknown in unknowns)]
-    knowns = list(dict.fromkeys(key for form in forms for key in form if key not in unknowns))
+    # A set, since SymEngine imports all of SymPy to compare a symbol with a `Target`.
+    sought = set(unknowns)
+    knowns = list(dict.fromkeys(key for form in forms for key in form if key not in sought))
     left, right = (
         np.array([[form.get(key, 0.0) for key in keys] for form in forms]).reshape(
             len(forms), len(keys)

@@ -57,6 +57,11 @@ def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, i
     size, best, further = _PILOT, None, None
     while True:
         pilot = _pilot(problem, size)
+        if best is not None and not problem.system.is_inertial:
+            # With no resonance to miss, the pilot before was most likely just too short.
+            best = maximise(pilot, best.point, FIRST_SET, _ROUGH, moving=moving, iterations=12)
+            if _is_pinned_down(pilot, best):
+                return best, size
         best = _best_of(pilot, starts, moving, best)
         if len(starts) == 1 and not _is_pinned_down(pilot, best):
             further = (
