@@ -178,7 +178,7 @@ def _profiles(fit: "Fit") -> Section:
     affordable = _PROFILE_WORK // (size * effort * max(len(names), 1))
 
     def draw(name: str, ax: "Axes") -> None:
-        is_foreseen = name in ("error", "exposure") and fit.solution.summit[0].trusts_blur
+        is_foreseen = name in ("error", "exposure") and fit.solution.summit.problem.trusts_blur
         if (points := _PROFILE_POINTS if is_foreseen else affordable) < 2:
             raise InputError(f'It is slow on so many readings; call fit.plot("profile", "{name}").')
         plot_profile(fit.profile(name, min(max(points, 3), _PROFILE_POINTS)), ax=ax)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats
+from perrin.engine.system import ERROR, EXPOSURE
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
@@ -95,7 +96,11 @@ def _is_biased(problem: Problem, optimum: Optima) -> bool:
 
 
 def _coarseness(problem: Problem, optimum: Optima) -> float:
-    """The variance that the force's curvature adds in a step, as a share of the predicted one."""
+    """What the closure leaves out of a step's variance, as a share of it.
+
+    The force bends over the spread of a prediction, and the noise changes over what a reading
+    leaves open of the position.
+    """
     model, tracks, step = problem.system.model, problem.tracks, problem.recording.steps[2]
     readings = np.linspace(0, tracks.n_points - 2, _SAMPLES).astype(np.int64)
     here, ahead = (
@@ -119,6 +124,19 @@ def _coarseness(problem: Problem, optimum: Optima) -> float:
                 left, middle, right = (
                     evaluate(drift, known | {state: known[state] + k * width}) for k in (-1, 0, 1)
                 )
-                bend = np.atleast_1d((left + right - 2 * middle) * step / widths[moved]) ** 2 / 18
-                total += float(np.mean(bend[np.isfinite(bend)].clip(0, 1)))
+                bend = ((left + right - 2 * middle) * step / widths[moved]) ** 2 / 18
+                total += _finite_mean(bend)
+        error, exposure = (known[problem.system.symbols[slot]] for slot in (ERROR, EXPOSURE))
+        for noise, moved in zip(model.noise[: len(model.axes)], model.states, strict=False):
+            if not noise.has(moved):
+                continue
+            variance = evaluate(noise**2, known)
+            doubt = np.sqrt(np.minimum(error**2, spread**2) + variance * exposure / 3)
+            nearby = evaluate(noise**2, known | {moved: known[moved] + doubt})
+            total += _finite_mean((nearby / variance - 1) ** 2)
     return total
+
+
+def _finite_mean(shares: Floats) -> float:
+    shares = np.atleast_1d(shares)
+    return float(np.mean(shares[np.isfinite(shares)].clip(0, 1)))

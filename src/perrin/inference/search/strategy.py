@@ -76,16 +76,16 @@ def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, i
 
 
 def rival_optima(problem: Problem, best: Optima) -> Optima:
-    """`best`, and after it any other optima of a single set."""
+    """Any optima of a single set other than `best`."""
     if not len(starts := _displaced_starts(problem)):
-        return best
+        return best.rows([])
     found = maximise(problem, starts, np.zeros(len(starts), np.int64), 0.1 * _ROUGH, iterations=40)
     every = Optima.joined(best, found)
     errors, distinct = coordinate_errors(problem, best.information)[0], [0]
     for k in 1 + np.flatnonzero(found.converged):
         if (abs(every.point[distinct] - every.point[k]) > errors.clip(max=1)).any(axis=1).all():
             distinct.append(int(k))
-    return every.rows(distinct)
+    return every.rows(distinct[1:])
 
 
 def _displaced_starts(problem: Problem) -> Floats:

@@ -20,8 +20,8 @@ from perrin.inference.trust.calibration import calibrated_sigmas, irregular, sig
 from perrin.inference.trust.checks import Finding, run_checks
 from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.evidence import log_evidence
-from perrin.inference.trust.profile import Ends, profile_ends
-from perrin.inference.trust.summit import summit_of
+from perrin.inference.trust.profile import Ends, outermost_ends
+from perrin.inference.trust.summit import Summit, summit_of
 from perrin.model.roles import roles_of
 
 _BLOCKS, _FEWEST_BLOCKS = 100, 8
@@ -124,8 +124,7 @@ class Solution:
         )
 
     @cached_property
-    def summit(self) -> tuple[Problem, Optima]:
-        """The problem and the optimum from which profiles set out."""
+    def summit(self) -> Summit:
         return summit_of(self.problem, self.optimum)
 
     def misfit_factor(self, direction: Floats) -> float:
@@ -181,18 +180,17 @@ class Solution:
 
     def _sheared_ends(self, direction: Floats, lead: int, level: float) -> Ends:
         """Make direction . u a coordinate, in the place of `lead`, and profile that."""
-        (problem, optimum), forward = self.summit, np.eye(len(direction))
+        problem, forward = self.summit.problem, np.eye(len(direction))
         forward[lead] = direction
         back = np.linalg.inv(forward).astype(float)
         lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
         offset = direction @ self.optimum.point[0] - self.optimum.point[0, lead]
         lower[:, lead], upper[:, lead] = lower[:, lead] + offset, upper[:, lead] + offset
         coordinates = replace(problem.coordinates, shear=back, lower=lower, upper=upper)
-        optimum = optimum.in_coordinates(optimum.point @ forward.T, back)
+        optima = self._optima.in_coordinates(self._optima.point @ forward.T, back)
         targets = np.full(2, sigmas_for(level) * self.widening(direction))
         sheared = replace(problem, coordinates=coordinates)
-        both = FIRST_SET.repeat(2)
-        ends = profile_ends(sheared, optimum.rows(both), both, both + lead, _SIDES, targets)
+        ends = outermost_ends(sheared, optima, np.full(2, lead), _SIDES, targets)
         return Ends(ends.point @ back.T, ends.is_open)
 
     def _find(self, indices: list[int], level: float) -> None:
@@ -212,19 +210,8 @@ class Solution:
             self._intervals[i, level] = self._as_interval(Ends(found[i].point, is_open), i)
 
     def _ends(self, index: Ints, side: Floats, sigmas: Floats) -> Ends:
-        """The outermost end over all optima that are high enough."""
-        problem, optima, axes = self.summit[0], self._optima, np.eye(len(self.problem.free))
-        targets = sigmas * [self.widening(axes[i]) for i in index]
-        is_high = 2 * optima.gain < targets[:, None] ** 2
-        is_high[:, 0] = True
-        end, optimum = np.nonzero(is_high)
-        point, is_open = profile_ends(
-            problem, optima.rows(optimum), 0 * end, index[end], side[end], targets[end]
-        )
-        values = problem.coordinates.value(point)[np.arange(len(end)), index[end]]
-        order = np.lexsort((side[end] * values, is_open, end))
-        outermost = order[np.cumsum(is_high.sum(axis=1)) - 1]
-        return Ends(point[outermost], is_open[outermost])
+        widenings = [self.widening(axis) for axis in np.eye(len(self.problem.free))[index]]
+        return outermost_ends(self.summit.problem, self._optima, index, side, sigmas * widenings)
 
     @cached_property
     def _weak(self) -> list[int]:
@@ -233,8 +220,9 @@ class Solution:
     @cached_property
     def _optima(self) -> Optima:
         """With `gain` as the depth below the peak. Only weak data have rivals that matter."""
-        optimum = self.summit[1]
-        optima = rival_optima(self.problem, optimum) if self._weak else optimum
+        optima = self.summit.optima
+        if self._weak:
+            optima = Optima.joined(optima, rival_optima(self.problem, self.optimum))
         return optima._replace(gain=np.maximum(optima.value[0] + optima.gain[0] - optima.value, 0))
 
     def _calibrated_end(

@@ -54,7 +54,8 @@ def likelihood_profile(solution: Solution, name: str, unit: str | None, points: 
     width = ends[1, index] - ends[0, index]
     margin = _MARGIN * (min(1, 3 / abs(width)) if is_log else 1) * (ends[1] - ends[0])
     ends = (ends + np.array([-margin, margin])).clip(coordinates.lower, coordinates.upper)
-    falls, found = profile_curve(*solution.summit, index, ends, points)
+    profiled, optima = solution.summit
+    falls, found = profile_curve(profiled, optima.rows([0]), index, ends, points)
     values = coordinates.value((found + solution.shift).clip(coordinates.lower, coordinates.upper))[
         :, index
     ]

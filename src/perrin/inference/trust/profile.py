@@ -49,6 +49,23 @@ def profile_ends(
     return ends
 
 
+def outermost_ends(
+    problem: Problem, optima: Optima, index: Ints, side: Floats, target: Floats
+) -> Ends:
+    """Each end over all optima of one set that are high enough; `gain` is their depth."""
+    is_high = 2 * optima.gain < target[:, None] ** 2
+    is_high[:, 0] = True
+    end, optimum = np.nonzero(is_high)
+    point, is_open = profile_ends(
+        problem, optima.rows(optimum), 0 * end, index[end], side[end], target[end]
+    )
+    tilt = problem.coordinates.tilt
+    reached = problem.coordinates.tilted(point, 0 * end) if tilt.size else point
+    order = np.lexsort((side[end] * reached[np.arange(len(end)), index[end]], is_open, end))
+    outermost = order[np.cumsum(is_high.sum(axis=1)) - 1]
+    return Ends(point[outermost], is_open[outermost])
+
+
 def _is_tilted(problem: Problem, sets: Ints, index: Ints) -> Bools:
     tilt = problem.coordinates.tilt
     return (

@@ -1,50 +1,79 @@
-"""Making one paraboloid serve for all exposures.
+"""The optima from which profiles set out, so that intervals range over all exposures.
 
-On a rough path blur trades off against measurement error along a ridge that is long enough to bend,
-so a chord of the ridge takes the place of its tangent.
+On a rough path blur trades off against measurement error along a ridge. It is long enough to bend,
+and at an exposure of zero nothing shows which way. So its far end is looked at: as a rival optimum,
+or where intervals are read off a paraboloid, to put a chord in the place of the ridge's tangent.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from perrin.arrays import Floats
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.curvature import coordinate_errors
+from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
 from perrin.inference.search.optimiser import Optima, finished, planned
 from perrin.inference.trust.paraboloid import is_plentiful
 from perrin.inference.trust.profile import profile_ends
 
 _LONG_RIDGE = 0.05
-"""The exposure's standard error, in frames."""
-_SIGMAS = 2.0
+"""In frames: both the exposure's standard error, and the room that the bounds leave it."""
+_SIGMAS, _BENT = 2.0, 0.3
 # Fewer readings than there are only lengthen the chord, and so widen the intervals.
 _MOST_EXACT, _MOST_IN_SUBSTEPS = 1 << 24, 1 << 20
 
 
-def summit_of(problem: Problem, optimum: Optima) -> tuple[Problem, Optima]:
-    if not is_plentiful(problem):
-        return problem, optimum
+class Summit(NamedTuple):
+    problem: Problem
+    optima: Optima
+    """The fit's own comes first."""
+
+
+def summit_of(problem: Problem, optimum: Optima) -> Summit:
     exposure = problem.naming.index("exposure")
-    is_long = coordinate_errors(problem, optimum.information)[0, exposure] > _LONG_RIDGE
-    if is_long and not problem.system.is_inertial:
-        chord, fall = _longer_chord(problem, optimum, exposure)
-        optimum = _along(optimum, exposure, chord, fall) if chord[exposure] else optimum
-    return replace(problem, trusts_blur=True), planned(problem, optimum, FIRST_SET)
+    ridge = _ridge(problem, optimum, exposure)
+    if is_plentiful(problem):
+        if ridge is not None:
+            optimum = _along(optimum, exposure, *_chord(problem, optimum, exposure, ridge))
+        return Summit(replace(problem, trusts_blur=True), planned(problem, optimum, FIRST_SET))
+    if ridge is None:
+        return Summit(problem, optimum)
+    start = Optima.unscored(optimum.point + ridge, optimum.probes)
+    far = finished(problem, start, FIRST_SET, pinned=FIRST_SET + exposure)
+    errors = coordinate_errors(problem, optimum.information)
+    is_bent = (abs(far.point - start.point) > _BENT * errors).any() and far.converged[0]
+    return Summit(problem, Optima.joined(optimum, far) if is_bent else optimum)
 
 
-def _longer_chord(problem: Problem, optimum: Optima, index: int) -> tuple[Floats, float]:
-    """From the optimum to the farther end of its profile, and how far the likelihood falls."""
+def _ridge(problem: Problem, optimum: Optima, exposure: int) -> Floats | None:
+    """The move along the tangent to just short of the farther bound, if that is a long one."""
+    column = coordinate_covariance(problem, optimum.information)[0, exposure]
+    if problem.system.is_inertial or not column[exposure] > _LONG_RIDGE**2:
+        return None
+    tangent, error = column / column[exposure], problem.naming.index("error")
+    point, coordinates = optimum.point[0], problem.coordinates
+    lowest = coordinates.lower[0, exposure] - point[exposure]
+    if tangent[error] > 0:
+        lowest = max(lowest, 0.9 * (coordinates.lower[0, error] - point[error]) / tangent[error])
+    length = max(lowest, coordinates.upper[0, exposure] - point[exposure], key=abs)
+    return tangent * length if abs(length) > _LONG_RIDGE else None
+
+
+def _chord(problem: Problem, optimum: Optima, index: int, ridge: Floats) -> tuple[Floats, float]:
+    """To where the profile along the ridge ends, and how far the likelihood falls until there."""
     most = _MOST_EXACT if problem.system.is_exact else _MOST_IN_SUBSTEPS
     if (pilot := problem.likelihood.pilot(most)) is not problem.likelihood:
         problem, start = problem.on(pilot), Optima.unscored(optimum.point, optimum.probes)
         optimum = finished(problem, start, FIRST_SET, pinned=FIRST_SET + index)
-    both, sides, targets = FIRST_SET.repeat(2), np.array([-1.0, 1.0]), np.full(2, _SIGMAS)
-    ends = profile_ends(problem, optimum.rows(both), both, both + index, sides, targets)
-    chords = ends.point - optimum.point
-    longer = abs(chords[:, index]).argmax()
-    return chords[longer], 0.0 if ends.is_open[longer] else _SIGMAS**2 / 2
+    lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
+    lower[0, index], upper[0, index] = sorted(optimum.point[0, index] + ridge[index] * np.arange(2))
+    within = replace(problem, coordinates=replace(problem.coordinates, lower=lower, upper=upper))
+    side, target = np.sign(ridge[[index]]), np.array([_SIGMAS])
+    end = profile_ends(within, optimum, FIRST_SET, FIRST_SET + index, side, target)
+    chord = (end.point - optimum.point)[0]
+    return (chord, 0.0 if end.is_open[0] else _SIGMAS**2 / 2) if chord[index] else (ridge, 0.0)
 
 
 def _along(optimum: Optima, index: int, chord: Floats, fall: float) -> Optima:
