@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats
+from perrin.data.tracks import Tracks
 from perrin.engine.system import ERROR, EXPOSURE
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
@@ -12,7 +13,7 @@ from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.innovations import innovations
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.replicas import on_replicas, replicate
-from perrin.model.symbols import TIME, evaluate
+from perrin.model.symbols import TIME, Expr, evaluate
 
 _SAMPLES = 256
 _NOTICEABLE = 0.6
@@ -61,8 +62,9 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     moving = problem.free & ((np.array(problem.naming.names) != "exposure") | (found > 0))
     errors = coordinate_errors(problem, optimum.information)[0]
     correction, mismatch, observed = None, np.inf, _residual_correlation(problem, found)
+    seed = _seed_of(problem.tracks)
     for _ in range(_ROUNDS):
-        simulated = replicate(problem, truth, copies, np.random.default_rng(0), kept=kept)
+        simulated = replicate(problem, truth, copies, np.random.default_rng(seed), kept=kept)
         trial = on_replicas(problem, simulated)
         start = Optima.unscored(optimum.point, optimum.probes)
         refit = maximise(trial, start, FIRST_SET, 0.05, moving=moving, iterations=15)
@@ -80,6 +82,15 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     return correction, mismatch
 
 
+def _seed_of(tracks: Tracks) -> int:
+    """From which way each track's first steps go, which no change of units or of order moves.
+
+    With one seed for all data, the simulation's scatter would be the same bias in every fit.
+    """
+    readings = np.minimum(tracks.starts[:-1, None] + np.arange(17), tracks.starts[1:, None] - 1)
+    return int(((np.diff(tracks.positions[0, readings]) > 0) @ 2 ** np.arange(16)).sum())
+
+
 def _residual_correlation(problem: Problem, point: Floats) -> float:
     z = innovations(problem, point, _MOST_SIMULATED).z.ravel()
     return float(z[1:] @ z[:-1] / (z @ z))
@@ -92,15 +103,11 @@ def _is_biased(problem: Problem, optimum: Optima) -> bool:
         return problem.tracks.n_points > _FEWEST_SIMULATED / _TIMES_THE_DATA / 2
     if system.scheme != "closure" or model.is_linear:
         return False
-    return bool(_coarseness(problem, optimum) * np.sqrt(problem.tracks.n_points) > _NOTICEABLE)
+    return bool(coarseness(problem, optimum) * np.sqrt(problem.tracks.n_points) > _NOTICEABLE)
 
 
-def _coarseness(problem: Problem, optimum: Optima) -> float:
-    """What the closure leaves out of a step's variance, as a share of it.
-
-    The force bends over the spread of a prediction, and the noise changes over what a reading
-    leaves open of the position.
-    """
+def coarseness(problem: Problem, optimum: Optima) -> float:
+    """What the Gaussian closure leaves out of a step, as a share of its variance or its spread."""
     model, tracks, step = problem.system.model, problem.tracks, problem.recording.steps[2]
     readings = np.linspace(0, tracks.n_points - 2, _SAMPLES).astype(np.int64)
     here, ahead = (
@@ -117,23 +124,26 @@ def _coarseness(problem: Problem, optimum: Optima) -> float:
         is_velocity = index >= len(model.axes)
         known[state] = (ahead - here)[:, axis] / step if is_velocity else here[:, axis]
         widths[state] = spread / step if is_velocity else spread
+
+    def around(term: Expr, state: Expr, width: Floats) -> list[Floats]:
+        return [evaluate(term, known | {state: known[state] + k * width}) for k in (-1, 0, 1)]
+
+    def bend(drift: Expr, moved: Expr, state: Expr, width: Floats) -> float:
+        left, middle, right = around(drift, state, width)
+        return _finite_mean(((left + right - 2 * middle) * step / widths[moved]) ** 2)
+
+    error, exposure = (known[problem.system.symbols[slot]] for slot in (ERROR, EXPOSURE))
     total = 0.0
     with np.errstate(all="ignore"):
-        for drift, moved in zip(model.drift, model.states, strict=True):
-            for state, width in widths.items():
-                left, middle, right = (
-                    evaluate(drift, known | {state: known[state] + k * width}) for k in (-1, 0, 1)
-                )
-                bend = ((left + right - 2 * middle) * step / widths[moved]) ** 2 / 18
-                total += _finite_mean(bend)
-        error, exposure = (known[problem.system.symbols[slot]] for slot in (ERROR, EXPOSURE))
-        for noise, moved in zip(model.noise[: len(model.axes)], model.states, strict=False):
-            if not noise.has(moved):
-                continue
-            variance = evaluate(noise**2, known)
-            doubt = np.sqrt(np.minimum(error**2, spread**2) + variance * exposure / 3)
-            nearby = evaluate(noise**2, known | {moved: known[moved] + doubt})
-            total += _finite_mean((nearby / variance - 1) ** 2)
+        for drift, noise, moved in zip(model.drift, model.noise, model.states, strict=True):
+            total += sum(bend(drift, moved, *each) for each in widths.items()) / 18
+            if moved in model.states[: len(model.axes)] and noise != 0:
+                # On a rough path, what a reading leaves open of the position is not Gaussian.
+                blur = evaluate(noise**2, known) * exposure / 3
+                doubt = np.sqrt(np.minimum(error**2, spread**2) + blur)
+                _, middle, right = around(noise**2, moved, doubt)
+                total += _finite_mean((right / middle - 1) ** 2)
+                total += bend(drift, moved, moved, doubt) ** 0.5 / 6
     return total
 
 

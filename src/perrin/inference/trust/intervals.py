@@ -21,7 +21,7 @@ from perrin.inference.trust.checks import Finding, run_checks
 from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.evidence import log_evidence
 from perrin.inference.trust.profile import Ends, outermost_ends
-from perrin.inference.trust.summit import Summit, summit_of
+from perrin.inference.trust.summit import Summit, below, summit_of
 from perrin.model.roles import roles_of
 
 _BLOCKS, _FEWEST_BLOCKS = 100, 8
@@ -219,11 +219,11 @@ class Solution:
 
     @cached_property
     def _optima(self) -> Optima:
-        """With `gain` as the depth below the peak. Only weak data have rivals that matter."""
-        optima = self.summit.optima
-        if self._weak:
-            optima = Optima.joined(optima, rival_optima(self.problem, self.optimum))
-        return optima._replace(gain=np.maximum(optima.value[0] + optima.gain[0] - optima.value, 0))
+        """Only weak data have rivals that matter, beyond the summit's."""
+        if not self._weak:
+            return self.summit.optima
+        rivals = below(self.optimum, rival_optima(self.problem, self.optimum))
+        return Optima.joined(self.summit.optima, rivals)
 
     def _calibrated_end(
         self, index: int, side: float, end: Floats, level: float
