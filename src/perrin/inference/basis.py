@@ -1,6 +1,7 @@
 """The candidate terms of a learnt equation, and the equation that a choice of them makes."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -23,9 +24,11 @@ class Term(NamedTuple):
     """Empty for a constant."""
 
     @property
-    def complexity(self) -> int:
-        """Roughly the degree."""
-        return self.factor.count("*") + bool(self.factor)
+    def degree(self) -> int:
+        """Of a monomial. Any other factor counts as one."""
+        powers = re.findall(r"\*\*(\d+)", self.factor)
+        plain = self.factor.replace("**", "").count("*") + bool(self.factor) - len(powers)
+        return plain + sum(map(int, powers))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from perrin.arrays import Bools, Floats
 from perrin.data.tracks import Tracks
 from perrin.errors import ConvergenceError, InputError
 from perrin.inference.basis import Basis, Term, name_among
@@ -20,6 +19,7 @@ from perrin.inference.fitting import fit
 from perrin.inference.posing.options import Options
 from perrin.inference.posing.recording import Recording, prepare
 from perrin.inference.result import Fit
+from perrin.inference.search.subsets import Subsets
 
 _FAR_FROM_ORIGIN = 20.0
 
@@ -71,17 +71,19 @@ def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fi
     full = whole.solution
     indices = [full.problem.naming.index(name_among(term, offered)) for term in offered]
     # Schwarz's price for a parameter, what it takes to say which one it is, and a little to break
-    # ties in favour of the plainer term.
-    prices = np.array([0.2 * term.complexity for term in offered])
+    # near ties in favour of the lower powers.
+    prices = np.array([0.25 * min(term.degree, 3) ** 2 for term in offered])
     prices += 0.5 * math.log(tracks.n_points) + math.log(len(offered))
     # Where a check fails the estimates scatter more, and chance terms would look real.
     prices *= np.median(
         [full.misfit_factor(axis) ** 2 for axis in np.eye(len(full.point))[indices]]
     )
     point, covariance = full.point.copy(), full.covariance[np.ix_(indices, indices)]
-    kept, point[indices] = _best_subset(point[indices], covariance, prices)
-    noisy = {term.axis for term in itertools.compress(offered, kept) if term.is_noise}
-    kept |= [t.is_noise and not t.factor and t.axis not in noisy for t in offered]
+    subsets = Subsets(point[indices], covariance, prices)
+    best = subsets.best()
+    point[indices], rival = subsets.point(best), subsets.rival(best)
+    noisy = {term.axis for term in itertools.compress(offered, best) if term.is_noise}
+    kept = best | [t.is_noise and not t.factor and t.axis not in noisy for t in offered]
 
     chosen = list(itertools.compress(offered, kept))
     values = dict(zip(offered, full.problem.coordinates.value(point)[indices], strict=True))
@@ -93,6 +95,12 @@ def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fi
         result = fitted(chosen, {})
     count, total = len(chosen), len(offered)
     remark = f"Of {total} candidate terms {count} were kept; the intervals take that as given."
+    if rival is not None:
+        taken, other = (
+            " and ".join(term.factor or "1" for term in itertools.compress(offered, only))
+            for only in (best & ~rival, rival & ~best)
+        )
+        remark += f" The data cannot tell {taken} from {other}, which would fit about as well."
     return replace(result, remarks=(remark,)), math.log(math.comb(total, count))
 
 
@@ -102,29 +110,3 @@ def _origins(tracks: Tracks, axes: tuple[str, ...]) -> dict[str, float]:
     means, widths = np.nanmean(positions, axis=1), np.nanstd(positions, axis=1)
     is_far = abs(means) > _FAR_FROM_ORIGIN * widths
     return dict(itertools.compress(zip(axes, means.tolist(), strict=True), is_far))
-
-
-def _best_subset(point: Floats, covariance: Floats, prices: Floats) -> tuple[Bools, Floats]:
-    """Drop, add and swap terms while that pays. Returns which stay, and the best point so."""
-    sizes = np.sqrt(covariance.diagonal())
-    scores, correlation = point / sizes, covariance / np.outer(sizes, sizes)
-
-    def cost(kept: Bools) -> float:
-        dropped = scores[~kept]
-        loss = dropped @ np.linalg.solve(correlation[np.ix_(~kept, ~kept)], dropped) / 2
-        return float(loss + prices @ kept)
-
-    def flipped(kept: Bools, *indices: Any) -> Bools:
-        return kept ^ np.isin(np.arange(len(kept)), indices)
-
-    kept = np.ones(len(point), dtype=bool)
-    while True:
-        best = min((flipped(kept, i) for i in range(len(kept))), key=cost)
-        if cost(best) >= cost(kept):
-            pairs = itertools.product(np.flatnonzero(kept), np.flatnonzero(~kept))
-            alike = (pair for pair in pairs if abs(correlation[pair]) > 0.2)
-            best = min((flipped(kept, *pair) for pair in alike), key=cost, default=kept)
-        if cost(best) >= cost(kept):
-            pull = np.linalg.solve(correlation[np.ix_(~kept, ~kept)], scores[~kept])
-            return kept, (scores - correlation[:, ~kept] @ pull) * sizes
-        kept = best
