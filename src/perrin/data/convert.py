@@ -60,7 +60,7 @@ def numbers(values: Any, what: str) -> Floats:
     """As float64 with NaN under any mask. The result may be a view of the caller's array."""
     try:
         array = np.asarray(getattr(values, "magnitude", values))
-        if array.dtype.kind not in "iufO":
+        if array.dtype.kind not in "biufO":
             raise TypeError
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):

@@ -71,6 +71,10 @@ class Tracks:
         frames *= self.step
         return frames
 
+    def owners(self, readings: Ints) -> Ints:
+        """The track to which each of these readings belongs."""
+        return np.searchsorted(self.starts, readings, side="right") - 1
+
     def to_frame(self) -> "pd.DataFrame":
         """A row a reading, with columns track, t and the axes."""
         import pandas as pd

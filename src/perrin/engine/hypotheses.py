@@ -37,7 +37,7 @@ def with_stable_nodes(system: System, slots: Floats) -> Floats:
     """Append (weight, variance) of each level of each kick to the values."""
     if not any(kick.is_stable for kick in system.model.kicks):
         return slots
-    values = dict(zip(system.symbols, np.moveaxis(slots, -2, 0), strict=True))
+    values = system.by_symbol(slots.swapaxes(-1, -2))
     blocks = [slots]
     for kick in system.model.kicks:
         alpha = np.broadcast_to(evaluate(kick.law, values), slots[..., 0, :].shape)

@@ -81,6 +81,10 @@ class System(Static):
     def average(self, axis: int) -> int:
         return self.n_states + axis
 
+    def by_symbol(self, values: Term) -> dict[Expr, Term]:
+        """For `evaluate`, from values that lie along the last axis."""
+        return dict(zip(self.symbols, np.moveaxis(values, -1, 0), strict=True))
+
     def linked(self, jacobian: Term) -> Term:
         """Tell the tracer which entries are always zero."""
         return np.where(self.links, jacobian, 0.0)
@@ -89,7 +93,7 @@ class System(Static):
         self, expressions: object, values: Term, mean: Term, covariance: Term, time: Term
     ) -> Term:
         """Trace an expression, or nested lists of them, at one state."""
-        known = dict(zip(self.symbols, values, strict=True))
+        known = self.by_symbol(values)
         known |= dict(zip(self.states, mean, strict=False)) | {TIME: time}
         if len(covariance):
             known |= {

@@ -215,6 +215,5 @@ class Fitted(ABC):
         shape = np.broadcast_shapes(*map(np.shape, known.values()))
         for name in model.parameters:
             known[se.Symbol(name)] = self.params.get(name, self.params.get(f"{name}_{axis}", 0.0))
-        last_of_axis = {own: index for index, own in enumerate(model.axis_of_state)}
-        rows = [evaluate(terms[index], known) + np.zeros(shape) for index in last_of_axis.values()]
+        rows = [evaluate(terms[index], known) + np.zeros(shape) for index in model.forced]
         return np.array(rows) if len(rows) > 1 else rows[0]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats, Seed
 from perrin.data.tracks import Tracks
 from perrin.data.units import magnitude
@@ -14,9 +15,9 @@ from perrin.engine.system import ERROR, EXPOSURE, system_of
 from perrin.errors import InputError
 from perrin.inference.fitted import Design, Fitted
 from perrin.inference.posing.naming import naming_of
+from perrin.inference.search.curvature import triangular_root
 from perrin.inference.search.replicas import draw_readings
 from perrin.inference.simulation import Near, check_counts, simulate
-from perrin.inference.trust.calibration import sigmas_for
 from perrin.model.roles import roles_of
 
 if TYPE_CHECKING:
@@ -176,9 +177,4 @@ def _parameter_draws(fit: Fitted, draws: int, rng: np.random.Generator) -> dict[
 
 
 def _normal(mean: Floats, covariance: Floats, draws: int, rng: np.random.Generator) -> Floats:
-    """Through the correlations, since the entries may differ in size by any factor."""
-    sizes = np.sqrt(covariance.diagonal().clip(0))
-    scales = np.where(sizes > 0, sizes, np.inf)
-    strengths, directions = np.linalg.eigh((covariance / np.outer(scales, scales)).clip(-1, 1))
-    normals = rng.standard_normal((draws, len(mean))) * np.sqrt(strengths.clip(0))
-    return np.asarray(mean + normals @ directions.T * sizes)
+    return mean + rng.standard_normal((draws, len(mean))) @ triangular_root(covariance).T

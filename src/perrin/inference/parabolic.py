@@ -28,7 +28,7 @@ from perrin.compiled.graph import WIDTH
 from perrin.errors import InputError
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.curvature import parameter_covariance
+from perrin.inference.search.curvature import parameter_covariance, triangular_root
 from perrin.inference.search.optimiser import finished
 from perrin.inference.trust.intervals import Solution
 from perrin.mappings import ReadOnly
@@ -54,9 +54,7 @@ class Marginal:
         values = np.tile(problem.coordinates.value(point), (-(-count // WIDTH) * WIDTH, 1))
         for name, column in zip(self.names, columns, strict=True):
             values[:count, problem.naming.index(name)] = column.ravel()
-        slots = (
-            values.reshape(-1, 1, WIDTH, len(point)).swapaxes(2, 3).take(problem.naming.slots, 2)
-        )
+        slots = problem.naming.packed(values.reshape(-1, WIDTH, len(point)))
         scores = problem.likelihood.score(slots, gram=False)
         n, variance = float(scores.scored[0]), _variance(problem, point[None])[0]
         log_g = scores.log_likelihood + scores.squares / 2 + n / 2 * math.log(variance)
@@ -140,8 +138,7 @@ def marginal_posterior(solution: Solution, shape: float, rate: float) -> Margina
 def _polished(marginal: Marginal, mode: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Newton steps on the closed form itself, by central differences along whitened axes."""
     for _ in range(2):
-        sizes = np.sqrt(covariance.diagonal())
-        axes = 0.1 * np.linalg.cholesky(covariance / np.outer(sizes, sizes)).T * sizes
+        axes = 0.1 * triangular_root(covariance).T
         points = np.array([mode + a * axes[:, None] + b * axes for a in (1, -1) for b in (1, -1)])
         up, across, back, down = marginal.log_joint(
             dict(zip(marginal.names, np.moveaxis(points, -1, 0), strict=True))
@@ -175,9 +172,9 @@ def _noise_parameter(problem: Problem) -> int:
 
 
 def _variance(problem: Problem, points: Floats) -> Floats:
-    values = np.moveaxis(problem.coordinates.value(points)[..., problem.naming.slots[0]], -1, 0)
+    values = problem.coordinates.value(points)[..., problem.naming.slots[0]]
     noise = next(noise for noise in problem.system.model.noise if noise != 0)
-    return np.asarray(evaluate(noise**2, dict(zip(problem.system.symbols, values, strict=True))))
+    return np.asarray(evaluate(noise**2, problem.system.by_symbol(values)))
 
 
 def _gamma(shape: float, rate: float) -> Any:

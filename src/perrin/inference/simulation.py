@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import symengine as se
 
+from perrin.arguments import whole_number
 from perrin.arrays import Floats, Seed
 from perrin.data.tracks import Tracks
 from perrin.data.units import in_si, time_step
@@ -124,9 +125,7 @@ def complete(naming: Naming, units: Tracks, params: Mapping[str, Any]) -> dict[s
 
 def check_counts(**counts: Any) -> None:
     for name, count in counts.items():
-        most = len(AXES) if name == "dims" else MAX_READINGS
-        if not isinstance(count, int | np.integer) or not 1 <= count <= most:
-            raise InputError(f"{name} is {count!r}; give a whole number from 1 to {most:,}.")
+        whole_number(count, name, 1, len(AXES) if name == "dims" else MAX_READINGS)
     if math.prod(map(int, counts.values())) > MAX_READINGS:
         raise InputError(f"That is over {MAX_READINGS:,} readings in all; ask for fewer at a time.")
 
@@ -155,7 +154,7 @@ def _beginning(
         state[:, index] = values[:, system.slots.index(name)] / ratio
     if initial is not None:
         state[:] = initial.state[:, :size]
-    known = dict(zip(system.symbols, values[0], strict=True)) | {TIME: np.float64(0)}
+    known = system.by_symbol(values[0]) | {TIME: np.float64(0)}
 
     def at_state(expressions: Any) -> Floats:
         there = known | dict(zip(model.states, state[0], strict=True))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats, Ints
 from perrin.data.tracks import Tracks
 from perrin.engine.likelihood import Likelihood
@@ -14,7 +15,6 @@ from perrin.engine.system import EXPOSURE, System, system_of
 from perrin.inference.fitted import Ending
 from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.recording import Recording
-from perrin.inference.trust.calibration import sigmas_for
 from perrin.model.symbols import TIME, derivative, evaluate
 
 if TYPE_CHECKING:
@@ -125,11 +125,9 @@ def smoothed_path(problem: Problem, point: Floats, tracks: Tracks, level: float)
     )
     variances = np.diagonal(spread, axis1=2, axis2=3)
 
-    known = dict(zip(system.symbols, values.T[..., None], strict=True)) | {TIME: tracks.times}
+    known = system.by_symbol(values[:, None]) | {TIME: tracks.times}
     known |= dict(zip(system.states, np.moveaxis(state, 2, 0), strict=True))
-    drifts = [
-        model.drift[index] for index in {a: i for i, a in enumerate(model.axis_of_state)}.values()
-    ]
+    drifts = [model.drift[index] for index in model.forced]
     zero = np.zeros(state.shape[:2])
     with np.errstate(all="ignore"):
         force = np.stack([evaluate(drift, known) + zero for drift in drifts], axis=-1)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from perrin.arguments import upper_share
 from perrin.arrays import Floats, Seed
 from perrin.errors import InputError, import_extra
 from perrin.mappings import ReadOnly
@@ -79,9 +80,8 @@ class Posterior:
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
         """The central interval that holds `level` of the posterior."""
-        if not 0 < level < 1:
-            raise InputError(f"level is {level}; give a probability between 0 and 1, such as 0.95.")
-        low, high = np.quantile(self.select(name), [(1 - level) / 2, (1 + level) / 2])
+        share = upper_share(level)
+        low, high = np.quantile(self.select(name), [1 - share, share])
         return float(low), float(high)
 
     def select(self, name: str) -> Floats:

@@ -63,6 +63,11 @@ class Model:
         return tuple(self.axes.index(state.name[-1]) for state in self.states)
 
     @cached_property
+    def forced(self) -> tuple[int, ...]:
+        """For each axis, the state on which the force acts: its velocity, if it has one."""
+        return tuple({axis: state for state, axis in enumerate(self.axis_of_state)}.values())
+
+    @cached_property
     def is_linear(self) -> bool:
         """The force is linear in the state and the noise does not depend on the state."""
         slopes = [derivative(drift, state) for drift in self.drift for state in self.states]

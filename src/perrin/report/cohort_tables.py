@@ -68,7 +68,9 @@ def each_summary(table: "pd.DataFrame") -> str:
     kinds = table["status"].str.partition(":")[0].value_counts()
     counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     units = " and ".join(filter(None, [table.attrs["length_unit"], table.attrs["time_unit"]]))
-    return f"{counted(len(table), 'track')}: {counts}." + f" Values are in {units}." * bool(units)
+    return f"{counted(len(table), 'track')}: {counts}." + f" Units are made of {units}." * bool(
+        units
+    )
 
 
 def _page(

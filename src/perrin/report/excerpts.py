@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # A fortieth draw falls outside the range of the other 39 one time in twenty.
 COPIES = 39
 _MOST_NUMBERS, _PATH_READINGS = 1 << 17, 150
+_UNEVEN = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +33,10 @@ class Specimen:
     def data(self) -> Tracks:
         # Within a band only a spectrum is drawn, and a narrow peak needs a long stretch.
         most = _MOST_NUMBERS * (1 if self.fit.frequencies is None else 4)
-        # An equation that takes several draws a step is as many times slower to simulate.
-        cost = self.fit.tracks.dims * max(1.0, fewest_draws(self.fit.model))
-        return excerpt(self.fit.tracks, int(most / cost))
+        # Several draws a step are as many times slower to simulate, and uneven times to correlate.
+        tracks = self.fit.tracks
+        cost = max(1.0, fewest_draws(self.fit.model), _UNEVEN * (tracks.step is None))
+        return excerpt(tracks, int(most / cost / tracks.dims))
 
     @cached_property
     def replicas(self) -> list[Tracks]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats
 from perrin.errors import InputError
 from perrin.model.equation import Model
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
     from perrin.inference.result import Fit
 
-_POINTS, _SIGMAS, _NUDGE = 201, 1.959964, 1e-3
+_POINTS, _SIGMAS, _NUDGE = 201, sigmas_for(0.95), 1e-3
 _MOST_SMOOTHED = 5000
 
 

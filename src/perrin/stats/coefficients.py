@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from perrin.arguments import whole_number
 from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel
 from perrin.data.convert import as_tracks
@@ -16,7 +17,7 @@ from perrin.errors import InputError
 from perrin.stats.groups import cut_into_pieces, jackknife
 from perrin.stats.layout import lay_out
 from perrin.stats.result import Result
-from perrin.stats.samples import one_axis, whole_number
+from perrin.stats.samples import one_axis
 
 _FEWEST_STEPS = 20
 _CELLS = 4096

@@ -1,18 +1,18 @@
 """Autocorrelation: raw, normalised, beside that of white noise, and as one time."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats, Ints
 from perrin.data.convert import as_tracks
 from perrin.errors import InputError
 from perrin.stats.groups import piece_means
 from perrin.stats.layout import Layout, lay_out
 from perrin.stats.result import Result
-from perrin.stats.samples import points_of, upper_share
+from perrin.stats.samples import points_of
 
 _MOST_DIRECT_LAGS = 512
 _BLOCK = 2048
@@ -61,7 +61,7 @@ def correlogram(
     values, pairs, taper = _correlations(layout, lags)
     axes = _effective_axes(layout.values) if tracks.dims > 1 else 1
     with np.errstate(all="ignore"):
-        width = NormalDist().inv_cdf(upper_share(level)) * taper / np.sqrt(pairs * axes)
+        width = sigmas_for(level) * taper / np.sqrt(pairs * axes)
         middle = taper * _centring_bias(np.diff(tracks.starts), layout.spans + 1, lags)
     width[pairs == 0], width[0], middle[0] = np.nan, 0, 1
     times = lags.astype(float) * layout.step

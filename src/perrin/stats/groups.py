@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from perrin.arguments import upper_share
 from perrin.arrays import Floats, Ints
-from perrin.stats.samples import upper_share
 
 ENOUGH_TRACKS = 8
 """From this many on, whole tracks are the independent units."""

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perrin.arguments import whole_number
 from perrin.arrays import Floats, Ints
 from perrin.data.grid import at_start, gaps_within
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.stats.samples import whole_number
 
 _MOST_FRAMES_A_READING = 4
 

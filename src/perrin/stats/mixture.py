@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from perrin.arguments import whole_number
 from perrin.arrays import Floats, Ints, Seed
 from perrin.data.convert import numbers
 from perrin.errors import InputError, PerrinWarning
 from perrin.stats.em import Climb, Shape
 from perrin.stats.gaussians import cholesky_factor, gaussian_log_density
 from perrin.stats.mixture_search import Search
-from perrin.stats.samples import check_varies, points_of, whole_number
+from perrin.stats.samples import check_varies, points_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

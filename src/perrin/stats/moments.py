@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from perrin.arguments import upper_share
 from perrin.arrays import Floats, Ints
-from perrin.stats.samples import check_varies, columns_of, upper_share
+from perrin.stats.samples import check_varies, columns_of
 from perrin.stats.standard_error import error_of_mean
 
 

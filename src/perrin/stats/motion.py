@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincinv
 
+from perrin.arguments import upper_share
 from perrin.arrays import Floats, Ints
 from perrin.data.convert import as_tracks
 from perrin.data.tracks import Tracks
@@ -15,7 +16,6 @@ from perrin.stats.groups import ENOUGH_TRACKS, STRETCHES, jackknife
 from perrin.stats.layout import Layout, lay_out
 from perrin.stats.pairs import COUNT, PRODUCTS, SQUARES, STEPS, pair_sums
 from perrin.stats.result import Result
-from perrin.stats.samples import upper_share
 
 
 @dataclass(frozen=True, eq=False, repr=False)

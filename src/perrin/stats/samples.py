@@ -1,7 +1,6 @@
 """Checks that turn what a caller passes into plain numbers."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -72,16 +71,3 @@ def one_axis(tracks: Tracks, axis: str | None) -> Tracks:
         raise InputError(f"The data have axes {', '.join(tracks.axes)}; name one with axis=.")
     row = tracks.axes.index(axis)
     return replace(tracks, positions=tracks.positions[row : row + 1], axes=(axis,), errors=None)
-
-
-def whole_number(value: Any, name: str, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} is {value!r}; give a whole number, {least} or more.")
-    return int(value)
-
-
-def upper_share(level: float) -> float:
-    """The probability below the upper end of a central interval."""
-    if not 0 < level < 1:
-        raise InputError(f"level is {level!r}; give a probability such as 0.95.")
-    return (1 + level) / 2

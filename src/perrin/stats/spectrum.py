@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.special import gammaincinv
 
+from perrin.arguments import upper_share
 from perrin.arrays import Floats, Ints
 from perrin.compiled.threads import in_threads
 from perrin.data.convert import as_tracks
@@ -17,7 +18,6 @@ from perrin.stats.groups import jackknife
 from perrin.stats.layout import Layout, lay_out
 from perrin.stats.pairs import COUNT, SQUARES, STEPS, pair_sums
 from perrin.stats.result import Result
-from perrin.stats.samples import upper_share
 
 _SHORTEST, _LONGEST = 6, 1 << 16
 _CYCLES = 6

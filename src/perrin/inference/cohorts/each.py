@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Ints
 from perrin.data.convert import as_tracks
 from perrin.data.paths import expand
@@ -25,7 +26,6 @@ from perrin.inference.cohorts.workers import or_threads
 from perrin.inference.posing.options import Options, check_options
 from perrin.inference.posing.recording import Recording, prepare
 from perrin.inference.result import plain_option
-from perrin.inference.trust.calibration import sigmas_for
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.optimiser import Optima
-from perrin.inference.trust.calibration import sigmas_for
 from perrin.inference.trust.intervals import open_limits
 from perrin.inference.trust.profile import profile_ends
 from perrin.model.roles import roles_of
@@ -76,7 +76,7 @@ def _relaxations(problem: Problem, points: Floats) -> Floats:
     tracks, model = problem.tracks, problem.system.model
     values = problem.coordinates.values(points, np.arange(len(points)))
     slots: Ints = problem.naming.slots[0]
-    known = dict(zip(problem.system.symbols, np.moveaxis(values[..., slots], 2, 0), strict=True))
+    known = problem.system.by_symbol(values[..., slots])
     known[TIME] = blank = np.zeros(points.shape[:2])
     slopes = [
         [evaluate(derivative(f, s), known) + blank for s in model.states] for f in model.drift

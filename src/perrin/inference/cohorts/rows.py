@@ -147,7 +147,7 @@ def _obstacles(batch: Batch, template: Problem) -> Any:
     if template.fixed.get("error") == 0 and tracks.errors is None:
         repeats = batch.repeats()
         repeats = repeats[~np.isnan(tracks.positions[0, repeats])]
-        owners = np.searchsorted(tracks.starts, repeats, side="right") - 1
+        owners = tracks.owners(repeats)
         status[owners] = "failed: two positions have one time, and error is 0"
     status[squares == 0] = "constant"
     parameters = template.free.sum() - template.free[template.naming.index("exposure")]

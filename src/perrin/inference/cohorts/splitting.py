@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from perrin.arguments import sigmas_for, whole_number
 from perrin.arrays import Floats, Ints
 from perrin.data.tracks import counted
 from perrin.engine.likelihood import readings_of
@@ -22,14 +23,12 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.recording import prepare
 from perrin.inference.result import Fit
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
-from perrin.inference.search.optimiser import Optima, maximise
-from perrin.inference.trust.calibration import sigmas_for
+from perrin.inference.search.optimiser import Optima, finished, maximise
 from perrin.inference.trust.estimate import Estimate, limit_text
 from perrin.inference.trust.verdicts import LEVEL
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
 from perrin.progress import progress
-from perrin.stats.samples import whole_number
 
 _MOST = 8
 _SHARD_TRACKS = 4096
@@ -134,7 +133,7 @@ def _moves(trial: Trial, most: int) -> Iterator[tuple[Mixture, Floats]]:
 def _describe(best: Trial, pooled: Fit, members: list[Ints], bics: dict[int, float]) -> Populations:
     mixture, problem, columns = best.mixture, best.mixture.problem(), best.mixture.columns
     sets, sigmas, tracks = np.zeros(1, dtype=np.int64), sigmas_for(LEVEL), pooled.tracks
-    optimum = maximise(problem, best.optimum.point, sets, problem.tolerance)
+    optimum = finished(problem, best.optimum.point, sets)
     values = problem.coordinates.value(optimum.point[0])
     covariance = coordinate_covariance(problem, optimum.information)
     with np.errstate(invalid="ignore"):  # A population that never moves has no curvature.

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from perrin.arrays import Ints
+from perrin.arrays import Floats, Ints
+from perrin.compiled.graph import WIDTH
 from perrin.engine.system import System
 from perrin.errors import InputError
 from perrin.model.dimensions import Dimension, dimensions
@@ -28,6 +29,11 @@ class Naming:
 
     def index(self, name: str) -> int:
         return self.names.index(name)
+
+    def packed(self, values: Floats) -> Floats:
+        """(problems, groups * WIDTH, names) as the kernels take it, with the lanes innermost."""
+        groups = values.reshape(len(values), -1, WIDTH, len(self.names))
+        return groups.swapaxes(2, 3).take(self.slots, axis=2)
 
     def spell_out(self, given: Mapping[str, Any] | None, option: str) -> dict[str, Any]:
         """`given` by full names. A per-axis parameter may come once for all axes, or as a list."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import symengine as se
 
+from perrin.arguments import whole_number
 from perrin.data.tracks import Tracks, counted
 from perrin.data.units import magnitude
 from perrin.engine.likelihood import Likelihood, readings_of
@@ -122,9 +123,7 @@ def choose_system(model: Model, options: Options, n_tracks: int, given: Any) -> 
 
 
 def pace_for(system: System, recording: Recording, options: Options) -> Pace:
-    substeps = options.get("substeps", 1)
-    if not isinstance(substeps, int | np.integer) or not 1 <= substeps <= 10_000:
-        raise InputError(f"substeps is {substeps!r}; give a whole number from 1 to 10,000.")
+    substeps = whole_number(options.get("substeps", 1), "substeps", 1, 10_000)
     # The bias goes as resolution^4 and the standard error as points^-1/2.
     resolution = min(0.7, 2.1 * recording.tracks.n_points**-0.125)
     if system.model.is_linear:

@@ -12,7 +12,7 @@ from perrin.compiled.graph import WIDTH
 from perrin.data.tracks import Tracks
 from perrin.engine.likelihood import Likelihood, Scores
 from perrin.engine.system import System
-from perrin.inference.posing.coordinates import Coordinates
+from perrin.inference.posing.coordinates import FIRST_SET, Coordinates
 from perrin.inference.posing.naming import Naming
 from perrin.inference.posing.recording import Recording
 
@@ -72,22 +72,18 @@ class Problem:
 
     def score(self, lanes: Floats, sets: Ints, *, gram: bool = True) -> Scores:
         """For points of shape (len(sets), groups * WIDTH, names)."""
-        values = self.coordinates.values(lanes, sets).reshape(len(lanes), -1, WIDTH, lanes.shape[2])
-        slots = values.swapaxes(2, 3).take(self.naming.slots, axis=2)
+        slots = self.naming.packed(self.coordinates.values(lanes, sets))
         return self.likelihood.score(slots, sets, gram=gram)
 
     def log_likelihoods(self, points: Floats, sets: Ints | None = None) -> Floats:
         """For points of shape (len(sets), any, names), or (any, names) on the first set."""
-        if sets is None:
-            # A group a problem, so that the threads can share them out.
-            lanes = points.take(np.arange(-(-len(points) // WIDTH) * WIDTH), axis=0, mode="clip")
-            lanes = lanes.reshape(-1, WIDTH, points.shape[1])
-            return self.log_likelihoods(lanes, np.zeros(len(lanes), np.int64)).ravel()[
-                : len(points)
-            ]
-        count = points.shape[1]
-        lanes = points.take(np.arange(-(-count // WIDTH) * WIDTH), axis=1, mode="clip")
-        return self.score(lanes, sets, gram=False).log_likelihood[:, :count]
+        count = points.shape[-2]
+        lanes = points.take(np.arange(-(-count // WIDTH) * WIDTH), axis=-2, mode="clip")
+        if sets is not None:
+            return self.score(lanes, sets, gram=False).log_likelihood[:, :count]
+        # A group a problem, so that the threads can share them out.
+        groups = lanes.reshape(-1, WIDTH, points.shape[1])
+        return self.log_likelihoods(groups, FIRST_SET.repeat(len(groups))).ravel()[:count]
 
     def prior_terms(self, points: Floats, sets: Ints) -> tuple[Floats | float, Floats]:
         """The log prior, and (len(sets), 2, names) its slope and curvature in each coordinate."""

@@ -115,9 +115,7 @@ def coarseness(problem: Problem, optimum: Optima) -> float:
     )
     # The mean log density of a reading gives the typical spread of its prediction.
     spread = np.exp(-optimum.value[0] / (tracks.n_points * tracks.dims) - 1.419)
-    known = dict(
-        zip(problem.system.symbols, problem.slots(optimum.point[0]).T[..., None], strict=True)
-    )
+    known = problem.system.by_symbol(problem.slots(optimum.point[0])[:, None])
     known[TIME] = tracks.times[readings] if model.is_driven else 0.0
     widths = {}
     for index, (state, axis) in enumerate(zip(model.states, model.axis_of_state, strict=True)):

@@ -9,6 +9,7 @@ from perrin.inference.search.newton import FLAT
 
 # The precision of a uniform law on 0..1, which is all that is known of an unseen exposure.
 _UNIFORM = 12.0
+_LEAST_STRENGTH = 1e-12
 _UNKNOWN = 0.1 / np.sqrt(FLAT)
 
 
@@ -47,6 +48,19 @@ def parameter_covariance(problem: Problem, point: Floats, information: Floats) -
     """In the parameters' own units, for one set; not meant for the roots."""
     jacobian = _jacobian(problem, point[None])[0]
     return np.asarray(jacobian @ coordinate_covariance(problem, information)[0] @ jacobian.T)
+
+
+def triangular_root(covariance: Floats) -> Floats:
+    """Cholesky's factor, even where rounding has left a matrix that is not quite a covariance.
+
+    It goes through the correlations, since the entries may differ in size by any factor.
+    """
+    sizes = np.sqrt(abs(covariance.diagonal()))
+    scales = np.where(sizes > 0, sizes, np.inf)
+    correlation = np.nan_to_num(covariance / np.outer(scales, scales)).clip(-1, 1)
+    strengths, directions = np.linalg.eigh(correlation)
+    repaired = directions * np.maximum(abs(strengths), _LEAST_STRENGTH) @ directions.T
+    return np.asarray(np.linalg.cholesky(repaired) * sizes[:, None])
 
 
 def _jacobian(problem: Problem, points: Floats) -> Floats:

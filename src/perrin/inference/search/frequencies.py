@@ -76,7 +76,7 @@ def angular_frequency(problem: Problem, name: str, point: Floats) -> float:
     model = problem.system.model
     term = roles_of(model).frequencies[name]
     variable = next(s for s in (TIME, *model.states) if term.has(s))
-    values = dict(zip(problem.system.symbols, problem.slots(point)[0], strict=True))
+    values = problem.system.by_symbol(problem.slots(point)[0])
     values |= dict.fromkeys((TIME, *model.states), 1.0)
     return abs(float(evaluate(derivative(term, variable), values)))
 

@@ -12,6 +12,13 @@ from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel, subroutine
 from perrin.compiled.graph import WIDTH
 from perrin.inference.posing.coordinates import Shape
+from perrin.inference.search.quadratic import (
+    COLLINEAR,
+    boxed_step,
+    cholesky,
+    secant_update,
+    solve_lower,
+)
 
 SEARCHING, CONVERGED, FAILED = range(3)
 
@@ -20,7 +27,6 @@ FLAT = 1e-5
 
 _PROBE, _LONGEST_PROBE, _FIRST_PROBE = 1e-5, 1e-3, 1e-7
 _WIDEST = 3.0
-_COLLINEAR = 1e-14
 _LOG, _COEFFICIENT = Shape.LOG.value, Shape.COEFFICIENT.value
 
 
@@ -116,12 +122,10 @@ def take_steps(
         _local_model(climb, terrain, k, slope, matrix, low, high)
         _even_probes(matrix, counts[row], point, terrain, factor, basis)
         if is_local:
-            _secant_update(matrix, scratch[0], scratch[1], step)
+            secant_update(matrix, scratch[0], scratch[1], step)
         for a in range(n):
             slope[a] /= 1 + trust[1]
-        gain = _boxed_step(matrix, slope, low, high, step, factor, scratch[0], side) * (
-            1 + trust[1]
-        )
+        gain = boxed_step(matrix, slope, low, high, step, factor, scratch[0], side) * (1 + trust[1])
 
         # On a plateau a step promises little, yet full strides towards the middle lead off it.
         is_leaving = False
@@ -149,7 +153,7 @@ def plan_steps(climb: Climb, terrain: Terrain) -> None:
     slope, step, low, high, move = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n)
     for k in range(len(climb.point)):
         _local_model(climb, terrain, k, slope, matrix, low, high)
-        climb.gain[k] = _boxed_step(matrix, slope, low, high, step, factor, move, side)
+        climb.gain[k] = boxed_step(matrix, slope, low, high, step, factor, move, side)
         for a, i in enumerate(terrain.moving):
             climb.step[k, i] = step[a]
 
@@ -165,7 +169,7 @@ def _local_model(
         for b, j in enumerate(terrain.moving):
             matrix[a, b] = climb.information[k, i, j]
         is_capped = terrain.shapes[i] != _COEFFICIENT
-        matrix[a, a] *= 1 + _COLLINEAR
+        matrix[a, a] *= 1 + COLLINEAR
         matrix[a, a] += FLAT / unit**2 * (1 if is_capped or not matrix[a, a] else 0)
         reach = climb.trust[k, 0] * unit if is_capped else np.inf
         low[a] = max(terrain.lower[k, i] - point[i], -reach)
@@ -209,10 +213,10 @@ def _derivatives(
         for a in range(b + 1):
             basis[b, a] = lanes[_lane(b), moving[a]] - lanes[0, moving[a]]
             matrix[a, b] = matrix[b, a] = gram[_lane(b), _lane(a)]
-    _solve_lower(basis, slope)
+    solve_lower(basis, slope)
     for _ in range(2):
         for a in range(n):
-            _solve_lower(basis, matrix[a])
+            solve_lower(basis, matrix[a])
             total += matrix[a, a] + slope[a]
         for a in range(n):
             for b in range(a):
@@ -229,9 +233,9 @@ def _even_probes(
     for a in range(n):
         for b in range(n):
             factor[a, b], basis[a, b] = matrix[a, b], (a == b) * _PROBE * np.sqrt(count)
-    _cholesky(factor)
+    cholesky(factor)
     for a in range(n):
-        _solve_lower(factor, basis[a])
+        solve_lower(factor, basis[a])
     for b in range(n):
         excess = 1.0
         for a, i in enumerate(terrain.moving):
@@ -242,91 +246,3 @@ def _even_probes(
             basis[a, b] /= excess
         # A probe must survive the rounding of the point that it is added to.
         basis[b, b] = max(basis[b, b], 1e-13 * abs(point[terrain.moving[b]]))
-
-
-@subroutine
-def _secant_update(matrix: Floats, step: Floats, change: Floats, pushed: Floats) -> None:
-    """BFGS along the last step: where the model misfits, Fisher's curvature is not the true one."""
-    expected = found = 0.0
-    for a in range(len(step)):
-        pushed[a] = 0.0
-        for b in range(len(step)):
-            pushed[a] += matrix[a, b] * step[b]
-        expected += pushed[a] * step[a]
-        found += change[a] * step[a]
-    if 0.02 * expected < found < 50 * expected:
-        for a in range(len(step)):
-            for b in range(len(step)):
-                matrix[a, b] += change[a] * change[b] / found - pushed[a] * pushed[b] / expected
-
-
-@subroutine
-def _boxed_step(
-    matrix: Floats,
-    slope: Floats,
-    low: Floats,
-    high: Floats,
-    step: Floats,
-    factor: Floats,
-    move: Floats,
-    side: Ints,
-) -> float:
-    """Maximise the quadratic within a box by the active-set method; return the gain."""
-    n, gain = len(slope), 0.0
-    for a in range(n):
-        step[a], side[a] = 0.0, -1 if low[a] >= 0 else 1 if high[a] <= 0 else 0
-    for _ in range(4 * n + 1):
-        for a in range(n):
-            move[a] = 0.0 if side[a] else slope[a]
-            for b in range(n):
-                factor[a, b] = 1.0 * (a == b) if side[a] or side[b] else matrix[a, b]
-                move[a] -= 0.0 if side[a] else matrix[a, b] * step[b]
-        _cholesky(factor)
-        _solve_lower(factor, move)
-        for a in range(n - 1, -1, -1):
-            for b in range(a + 1, n):
-                move[a] -= factor[b, a] * move[b]
-            move[a] /= factor[a, a]
-        fraction, blocked = 1.0, -1
-        for a in range(n):
-            room = (high[a] if move[a] > 0 else low[a]) - step[a]
-            if move[a] and room / move[a] < fraction:
-                fraction, blocked = room / move[a], a
-        for a in range(n):
-            step[a] += fraction * move[a]
-        gain, strongest, released = 0.0, 0.0, -1
-        for a in range(n):
-            pull = slope[a]
-            for b in range(n):
-                pull -= matrix[a, b] * step[b]
-            gain += 0.5 * (slope[a] + pull) * step[a]
-            if low[a] < high[a] and -side[a] * pull / np.sqrt(matrix[a, a]) > strongest:
-                strongest, released = -side[a] * pull / np.sqrt(matrix[a, a]), a
-        if blocked >= 0:
-            side[blocked] = 1 if move[blocked] > 0 else -1
-            step[blocked] = high[blocked] if move[blocked] > 0 else low[blocked]
-        elif released >= 0:
-            side[released] = 0
-        else:
-            break
-    return gain
-
-
-@subroutine
-def _cholesky(matrix: Floats) -> None:
-    """In place, in the lower triangle. A pivot that rounding has eaten is put back."""
-    for a in range(len(matrix)):
-        for b in range(a + 1):
-            rest = matrix[a, b]
-            for c in range(b):
-                rest -= matrix[a, c] * matrix[b, c]
-            pivot = max(rest, _COLLINEAR * matrix[a, a])
-            matrix[a, b] = rest / matrix[b, b] if b < a else np.sqrt(pivot)
-
-
-@subroutine
-def _solve_lower(lower: Floats, vector: Floats) -> None:
-    for a in range(len(vector)):
-        for b in range(a):
-            vector[a] -= lower[a, b] * vector[b]
-        vector[a] /= lower[a, a]

@@ -47,8 +47,7 @@ def replicate(
     """The `kept` readings measured `copies` times over, each track from its own first position."""
     tracks, system = problem.tracks, problem.system
     readings = np.arange(*kept.indices(tracks.n_points))
-    owners = np.searchsorted(tracks.starts, readings, side="right")
-    firsts = np.flatnonzero(np.diff(owners, prepend=0))
+    firsts = np.flatnonzero(np.diff(tracks.owners(readings), prepend=-1))
     starts = np.append(
         (firsts + len(readings) * np.arange(copies)[:, None]).ravel(), len(readings) * copies
     )

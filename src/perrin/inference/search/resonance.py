@@ -28,7 +28,7 @@ def resonant_starts(problem: Problem) -> Floats:
     ):
         return np.empty((0, len(base)))
     x = tracks.positions[:, :_READINGS]
-    owners = np.searchsorted(tracks.starts, np.arange(x.shape[1]), side="right") - 1
+    owners = tracks.owners(np.arange(x.shape[1]))
     firsts, step = tracks.starts[: owners[-1] + 1], problem.recording.steps[2]
     present = ~np.isnan(x)
     means = np.add.reduceat(np.nan_to_num(x), firsts, axis=1) / np.add.reduceat(
@@ -60,7 +60,7 @@ def _log_coefficients(problem: Problem, points: Floats, middle: Floats, swing: f
     """(points, 3 * axes): each axis's stiffness, then its damping, then its noise's variance."""
     model, axes = problem.system.model, problem.system.axes
     values = problem.coordinates.value(points)[:, problem.naming.slots[0]]
-    known = dict(zip(problem.system.symbols, values.T, strict=True)) | {TIME: 0.0}
+    known = problem.system.by_symbol(values) | {TIME: 0.0}
     known |= dict(zip(model.states, [*middle[:axes], *np.zeros(axes)], strict=True))
 
     def slope(force: int, state: int, reach: float) -> Floats:

@@ -6,12 +6,11 @@ and the end moves to where the observed ratio is as rare as the level says.
 """
 
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats
-from perrin.errors import InputError
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.optimiser import maximise
@@ -22,12 +21,6 @@ _COPIES = 200
 _LARGEST_COPY, _THINNED_COPY, _FEW_TRACKS = 600, 150, 8
 _IRREGULAR = 0.3
 """The relative error of a rate that about twenty relaxation times give."""
-
-
-def sigmas_for(level: float) -> float:
-    if not 0 < level < 1:
-        raise InputError(f"The level is {level}; give one between 0 and 1, such as 0.95.")
-    return NormalDist().inv_cdf(0.5 + level / 2)
 
 
 def irregular(problem: Problem, point: Floats, errors: Floats) -> list[int]:

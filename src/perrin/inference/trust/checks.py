@@ -36,7 +36,7 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
     if problem.system.is_spectral:
         return tuple(filter(None, [_spectrum(z[np.argsort(reading, kind="stable")])]))
     tracks = problem.tracks
-    owners = np.searchsorted(tracks.starts, reading, side="right") - 1
+    owners = tracks.owners(reading)
     # Where each track has a centre of its own, a position means something only within its track.
     origins = tracks.positions[axis, tracks.starts[owners]] if problem.system.per_track else 0.0
     variables = {"position": _centred(predicted - origins, axis)}
@@ -187,7 +187,7 @@ def shows_no_motion(problem: Problem) -> bool:
     """Whether the readings scatter about each track's mean just as white noise would."""
     tracks = problem.tracks
     points = min(tracks.n_points, _MOST_READINGS)
-    owners = np.searchsorted(tracks.starts, np.arange(points), side="right") - 1
+    owners = tracks.owners(np.arange(points))
     if points < max(_FEWEST, 4 * (owners[-1] + 1)):
         return False
     for x in tracks.positions[:, :points]:

@@ -59,7 +59,7 @@ def _terms(problem: Problem, points: Floats, rng: np.random.Generator) -> Floats
     """(points, many): the equation's terms at states around the data, each scaled to order 1."""
     model, tracks = problem.system.model, problem.tracks
     slots = problem.coordinates.value(points)[:, problem.naming.slots]
-    known = dict(zip(problem.system.symbols, np.moveaxis(slots, 2, 0)[..., None], strict=True))
+    known = problem.system.by_symbol(slots[:, :, None])
     readings = rng.integers(tracks.n_points, size=_SAMPLES)
     positions = tracks.positions[:, readings].reshape(-1, len(model.axes), _SAMPLES)
     speed = np.nanstd(positions) / problem.recording.steps[2]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import symengine as se
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats
 from perrin.data.tracks import Tracks
 from perrin.data.units import factor, in_si, magnitude, unit_label
 from perrin.errors import InputError
 from perrin.inference.posing.uncertain import error_of, value_and_error
-from perrin.inference.trust.calibration import sigmas_for
 from perrin.inference.trust.estimate import Estimate, limit_text
 from perrin.inference.trust.intervals import Solution
 from perrin.model.dimensions import Dimension, dimension_of

@@ -13,7 +13,7 @@ from perrin.arrays import Floats, Ints
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.priors import full_priors
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.curvature import coordinate_covariance
+from perrin.inference.search.curvature import coordinate_covariance, triangular_root
 from perrin.inference.search.optimiser import maximise
 
 _BUDGET, _FEWEST_DRAWS, _MOST_DRAWS = 6e6, 32, 2048
@@ -93,14 +93,8 @@ def _draw(
     coordinates = problem.coordinates
     # The bounded ones come last among the names, and are best drawn first.
     order = np.flatnonzero(problem.free)[::-1]
-    size = np.sqrt(abs(covariance.diagonal()[order]))
-    correlation = covariance[np.ix_(order, order)] / np.outer(size, size)
-    # Where the data have no noise at all, rounding leaves a matrix that is not quite a covariance.
-    strengths, directions = np.linalg.eigh(np.nan_to_num(correlation))
-    factor = (
-        np.linalg.cholesky(directions * np.maximum(abs(strengths), 1e-12) @ directions.T)
-        * size[:, None]
-    )
+    spread = covariance[np.ix_(order, order)]
+    size, factor = np.sqrt(abs(spread.diagonal())), triangular_root(spread)
     points, density = np.tile(mean, (count, 1)), np.zeros(count)
     standard = np.zeros((len(order), count))
     for k, i in enumerate(order):

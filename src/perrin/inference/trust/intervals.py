@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.arrays import Floats, Ints
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
@@ -16,7 +17,7 @@ from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.strategy import rival_optima
-from perrin.inference.trust.calibration import calibrated_sigmas, irregular, sigmas_for
+from perrin.inference.trust.calibration import calibrated_sigmas, irregular
 from perrin.inference.trust.checks import Finding, run_checks
 from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.evidence import log_evidence

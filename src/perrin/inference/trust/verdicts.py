@@ -19,6 +19,7 @@ _NO_MOTION = (
     "There is no motion resolved: the readings scatter like white noise, so whatever moves is "
     "faster than the sampling or smaller than the measurement error."
 )
+_NOTABLE_CHANGE = 0.05
 _TOO_FAST = 5.0
 """A rate times the step, beyond which nothing of one reading is left in the next."""
 
@@ -87,7 +88,7 @@ class Verdicts:
             warnings.append(self.solution.degeneracy.sentence)
         warnings += self._aliases()
         solution = self.solution
-        warnings += self._coarseness()
+        warnings += self._coarseness() + self._held_force()
         if solution.findings:
             *others, last = (finding.sentence for finding in solution.findings)
             warnings += [
@@ -135,6 +136,17 @@ class Verdicts:
         excuse = " The checks may fail for this reason alone." * bool(solution.findings)
         return [warning + excuse] * bool(sigmas > 4)
 
+    def _held_force(self) -> list[str]:
+        problem = self.solution.problem
+        if not problem.system.is_parabolic:
+            return []
+        share = self._fastest_rate(self.solution.point) / problem.likelihood.pace.substeps
+        warning = (
+            f"The parabolic scheme holds the force still while it changes by about {share:.0%}, "
+            "which biases the estimates; raise substeps, or use the default scheme."
+        )
+        return [warning] * (share > _NOTABLE_CHANGE)
+
     def _aliases(self) -> list[str]:
         """Far from t = 0, a wave that has made half a turn more since then may fit as well."""
         problem, roles = self.solution.problem, roles_of(self.solution.problem.system.model)
@@ -156,7 +168,7 @@ class Verdicts:
     def _fastest_rate(self, point: Floats) -> float:
         """Of the force near the middle of the data, times the step."""
         problem, model = self.solution.problem, self.solution.problem.system.model
-        known = dict(zip(problem.system.symbols, problem.slots(point)[0], strict=True))
+        known = problem.system.by_symbol(problem.slots(point)[0])
         known |= dict.fromkeys([TIME, *model.states], 0.0)
         known |= dict(
             zip(
