@@ -156,3 +156,28 @@ def test_stable_steps_have_the_stable_density(alpha):
         ).sum()
         found = perrin.log_likelihood(x, "diffusion+stable", {"scale": 0.5, "alpha": alpha}, dt=0.1)
         assert found == pytest.approx(expected, abs=0.06)
+
+
+@pytest.mark.parametrize("share", [1e-3, 1e-2])
+def test_a_brief_exposure_in_substeps_has_its_exact_effect(share):
+    x, t, exposure = WALK[:, 0], TIMES["even"], 0.3 * share
+    model, params = "dx = (-k*x + A*cos(t))*dt + s*dB", {"k": 0.5, "A": 0, "s": 0.7, "error": 0.1}
+    found, expected = np.diff(
+        [
+            [perrin.log_likelihood(x, model, params, t=t, exposure=e) for e in (0, exposure)],
+            [
+                dense.log_likelihood(x, t, [[-0.5]], [0], [0.49], error=0.1, exposure=e)
+                for e in (0, exposure)
+            ],
+        ]
+    )
+    assert found == pytest.approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize(("dt", "each"), [(0.01, 1e-5), (0.1, 1e-3), (1.0, 1e-2)])
+def test_geometric_motion_has_its_exact_mean_and_variance(dt, each):
+    x, mu, sigma = np.exp(0.3 * np.sqrt(dt) * 5 * WALK[:, 0]), 0.5, 0.3
+    mean = x[:-1] * np.exp(mu * dt)
+    expected = stats.norm.logpdf(x[1:], mean, mean * np.sqrt(np.expm1(sigma**2 * dt))).sum()
+    found = perrin.log_likelihood(x, "gbm", {"mu": mu, "sigma": sigma}, dt=dt)
+    assert found == pytest.approx(expected, abs=each * N)

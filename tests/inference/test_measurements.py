@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, signal
 
 import perrin
 
@@ -45,6 +46,21 @@ def test_a_levitated_particle(real_data, band, hertz, damping):
     fit = perrin.fit(x, "oscillator", dt=4e-7, band=band)
     assert fit.params["omega"] / (2 * np.pi) == pytest.approx(hertz, abs=100)
     assert damping is None or fit.params["gamma"] == pytest.approx(damping, rel=0.2)
+
+
+def test_the_faintest_mode_is_a_lorentzian_on_a_floor(real_data):
+    x = np.fromfile(real_data / "traces/levitated_particle.raw", "<i2", 250_002, offset=367)
+    hertz, power = signal.periodogram(x.astype(float), 2.5e6)
+    inside = (hertz > 158e3) & (hertz < 174e3)
+
+    def misfit(logs):
+        width, height, floor = np.exp(logs[1:])
+        model = height / (1 + ((hertz[inside] - 166e3 - 1e3 * logs[0]) / width) ** 2) + floor
+        return np.sum(np.log(model) + power[inside] / model)
+
+    half_width = np.exp(optimize.minimize(misfit, [0, 6, -4, -7]).x[1])
+    fit = perrin.fit(x, "oscillator", dt=4e-7, band=(158e3, 174e3))
+    assert fit.params["gamma"] == pytest.approx(4 * np.pi * half_width, rel=0.05)
 
 
 def test_a_dragged_bead(real_data):

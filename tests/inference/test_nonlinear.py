@@ -186,6 +186,8 @@ class TestParabolicScheme:
         x = euler.track(lambda x, v, t: -x, 1.0, order=1, n=20_000, dt=1.0, seed=0)
         fit = perrin.fit(x, "trap", dt=1, scheme="parabolic", fixed={"error": 0})
         assert fit.params["rate"] == pytest.approx(1 - np.polyfit(x[:-1], x[1:], 1)[0], rel=1e-4)
+        assert "changes by about 63%" in fit.warnings[0]
+        assert not perrin.fit(x, "trap", dt=1, scheme="parabolic", substeps=50).warnings
 
 
 def test_a_pause_of_any_length():
@@ -210,3 +212,35 @@ def test_blur_at_coarse_steps_is_found_by_simulation():
     assert [fit.params[name] for name in DOUBLE_WELL.truth] == pytest.approx(
         [0.5, 1, 1, 0.7], rel=0.06
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "design"),
+    [("washboard", {"error": 0.14}), ("ckls", {"error": 0.1, "blur": 1.0})],
+    ids=["heavy error", "blur"],
+)
+def test_a_rough_path_seen_dimly_is_corrected_whatever_the_units(name, design):
+    example = GAUSSIAN[name]
+    x, t = example.draw(100_000, 0, **design)
+    fit = perrin.fit(x, example.model, t=t)
+    assert fit.solution.correction is not None
+    assert sigmas_off(fit, example.truth) < 3
+    rate = next(iter(example.truth))
+    slow = perrin.fit(x, example.model, t=3600 * t)
+    assert 3600 * slow.params[rate] == pytest.approx(fit.params[rate], rel=1e-3)
+
+
+def test_the_closure_is_not_trusted_to_rule_blur_out_under_quadratic_drag():
+    x, t = GAUSSIAN["quadratic drag"].draw(100_000, 2, error=0.019, blur=1.0)
+    fit = perrin.fit(x, GAUSSIAN["quadratic drag"].model, t=t)
+    assert fit.interval("exposure")[1] == pytest.approx(0.1)
+    assert fit.interval("s")[0] < 1 < fit.interval("s")[1]
+
+
+def test_learn_says_when_other_terms_fit_as_well():
+    close, clear = (
+        perrin.learn(GAUSSIAN["logistic growth"].draw(50_000, seed)[0], dt=0.1, order=1)
+        for seed in (2, 3)
+    )
+    assert "cannot tell x and x**2 from 1 and x**3" in close.notes[0]
+    assert "cannot tell" not in clear.notes[0]

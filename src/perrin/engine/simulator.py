@@ -29,6 +29,8 @@ from perrin.engine.schedule import Pace
 from perrin.engine.system import System
 
 _REDRAWS = 50
+_SPLITTER = 2.0**29 + 1
+"""Veltkamp's constant for keeping 24 bits."""
 
 
 @kernel
@@ -49,7 +51,7 @@ def draw_tracks(
     `pace.substeps` is the least number of draws to a typical step, or 0 where one is exact.
     """
     scratch = np.zeros(system.belief_length)
-    due = np.empty(system.n_kicks)
+    due, units = np.empty(system.n_kicks), np.empty(system.n_states)
     for track in range(len(starts) - 1):
         own = load_like(values, track * system.n_values, blank_values(system, 0.0))
         steps = usual_steps(system, own, pace.frame)
@@ -67,8 +69,25 @@ def draw_tracks(
                     belief = predict(system, own, steps, point, times[i], gap, pace)
                     point = _drawn(system, own, belief, times[i], rng, scratch)
             store(scratch, 0, point.mean)
+            if system.can_diverge:
+                _coarsen(scratch, initial[track], units, i - starts[track])
+                point = Belief(load_like(scratch, 0, point.mean), point.covariance)
             for axis in range(system.axes):
                 positions[axis, i] = scratch[system.n_states + axis]
+
+
+@subroutine
+def _coarsen(state: Floats, origin: Floats, units: Floats, reading: int) -> None:
+    """Round the state, in units of its first move, before chaos blows up its last digits.
+
+    The same seed then gives the same track in any units.
+    """
+    for i in range(len(units) * (reading > 0)):
+        if reading == 1:
+            units[i] = abs(state[i] - origin[i])
+        if units[i] > 0:
+            moved = (state[i] - origin[i]) / units[i]
+            state[i] = origin[i] + units[i] * (moved * _SPLITTER - (moved * _SPLITTER - moved))
 
 
 @subroutine
@@ -93,7 +112,8 @@ def _wander(
                 break
             squared, cubed, _ = stiffness(system, values, point, now, left, 1.0)
             turns = math.sqrt(squared + cubed ** (2 / 3)) / pace.resolution
-            fewest = pace.substeps * min(1.0, left / pace.typical_step)
+            # A hair less, so that rounding, and with it the unit of time, never adds a draw.
+            fewest = pace.substeps * min(1.0, left / pace.typical_step) * (1 - 1e-9)
             span = left / np.ceil(min(max(turns, fewest), LONGEST_GAP))
             point = _substep(
                 system, values, point, Stage(now, span), share, pace, rng, scratch, due

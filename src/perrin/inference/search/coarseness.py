@@ -15,7 +15,7 @@ from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.replicas import on_replicas, replicate
 from perrin.model.symbols import TIME, Expr, evaluate
 
-_SAMPLES = 256
+_SAMPLES, _GRID = 256, 2.0**-10
 _NOTICEABLE = 0.6
 """Coarseness times the root of the number of readings; the bias in standard errors is less."""
 _FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 3
@@ -64,6 +64,8 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     correction, mismatch, observed = None, np.inf, _residual_correlation(problem, found)
     seed = _seed_of(problem.tracks)
     for _ in range(_ROUNDS):
+        # On a grid, so that rounding in the fit cannot send the simulation down another path.
+        truth = (np.rint(truth / _GRID) * _GRID).clip(coordinates.lower[0], coordinates.upper[0])
         simulated = replicate(problem, truth, copies, np.random.default_rng(seed), kept=kept)
         trial = on_replicas(problem, simulated)
         start = Optima.unscored(optimum.point, optimum.probes)

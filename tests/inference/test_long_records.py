@@ -1,0 +1,56 @@
+"""Where a search takes its last step unseen, and intervals are read off the curvature."""
+
+import numpy as np
+import pytest
+
+import perrin
+from tests import euler
+from tests.equations import GAUSSIAN
+
+
+def fall(fit, x, name, value, **options):
+    """Of the log-likelihood, in a fit of its own with this parameter fixed."""
+    held = perrin.fit(x, fit.model, fixed={name: value}, **options)
+    return fit.log_likelihood - held.log_likelihood
+
+
+def test_a_long_nonlinear_fit_is_at_the_peak_of_its_likelihood():
+    x = GAUSSIAN["ckls"].draw(40_000, 0)[0]
+    fit = perrin.fit(x, "ckls", dt=0.05, exposure=0)
+    assert fit.log_likelihood == pytest.approx(
+        perrin.log_likelihood(x, "ckls", fit.params, dt=0.05), abs=1e-6
+    )
+    for name in GAUSSIAN["ckls"].truth:
+        below, above = (
+            fall(fit, x, name, fit.params[name] + side * fit.stderr[name], dt=0.05, exposure=0)
+            for side in (-1, 1)
+        )
+        assert abs(above - below) < 0.2
+
+
+def test_intervals_off_the_curvature_are_those_of_the_likelihood_ratio():
+    design = {"n": 400_000, "dt": 0.1, "error": 0.02, "fine": 10}
+    x = euler.track(lambda x, v, t: -v - 9 * x, 1.0, order=2, seed=0, **design)
+    fit = perrin.fit(x, "oscillator", dt=0.1, exposure=0)
+    for name in ("gamma", "omega", "sigma", "error"):
+        for end in fit.interval(name):
+            assert fall(fit, x, name, end, dt=0.1, exposure=0) == pytest.approx(1.92, abs=0.1)
+
+
+@pytest.mark.parametrize("n", [250_000, 1_000_000], ids=["by passes", "off the curvature"])
+@pytest.mark.parametrize(("blur", "error"), [(1.0, 0.6), (0.4, 0.05)])
+def test_a_coarse_traps_interval_reaches_the_fit_at_every_exposure(n, blur, error):
+    design = {"n": n, "dt": 0.5, "blur": blur, "error": error, "fine": 20}
+    x = euler.track(lambda x, v, t: -x, 2**0.5, order=1, seed=0, **design)
+    low, high = perrin.fit(x, "trap", dt=0.5).interval("D")
+    knowing = perrin.fit(x, "trap", dt=0.5, exposure=0.5 * blur)
+    slack = 0.3 * knowing.stderr["D"]
+    assert low - slack < knowing.interval("D")[0] < knowing.interval("D")[1] < high + slack
+    assert high - low < 0.09
+
+
+def test_an_undetermined_rate_is_still_profiled_in_full():
+    x = np.random.default_rng(1).normal(size=400_000).cumsum()
+    fit = perrin.fit(x, "trap", dt=1)
+    assert fit.interval("rate")[0] == 0
+    assert not fit.determined("center")
