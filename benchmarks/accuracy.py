@@ -54,6 +54,7 @@ def heavy_error():
 def equations():
     for name, example in GAUSSIAN.items():
         show_bias(name, example, 200_000, 8)
+        show_bias(f"{name}, blurred", example, 200_000, 8, blur=1.0)
 
 
 def kicks():
@@ -68,7 +69,7 @@ def parabolic():
 
 
 def learning():
-    runs = 40
+    runs = 100
     for name, example, terms in (
         ("double well", DOUBLE_WELL, {"f_x", "f_v", "f_x3", "sigma"}),
         ("van der Pol", GAUSSIAN["van der Pol"], {"f_x", "f_v", "f_x2v", "sigma"}),

@@ -10,15 +10,17 @@ from pymle.core.Model import Model1D
 from pymle.core.TransitionDensity import EulerDensity
 from pymle.fit.AnalyticalMLE import AnalyticalMLE
 from pymle.fit.Minimizer import ScipyMinimizer
+from pymle.models.CIR import CIR
 from pymle.models.CKLS import CKLS
+from pymle.models.GeometricBM import GeometricBM
 from SFI import OverdampedLangevinInference, TrajectoryCollection, UnderdampedLangevinInference
 from SFI.bases import monomials_up_to, unit_axes, v_components, x_components
 
 import perrin
 from benchmarks.harness import deadline, race
-from tests.equations import DOUBLE_WELL, GAUSSIAN
+from tests.equations import DOUBLE_WELL, GAUSSIAN, first
 
-N = 100_000
+N, RECORDS = 100_000, 5
 
 # With only as many threads as a small machine has cores, JAX's batched solvers wait on each other.
 os.environ.setdefault("NPROC", "16")
@@ -65,30 +67,36 @@ class PymleWell(Model1D):
         return np.full_like(x, self._params[3])
 
 
-def against_pymle(name, peer_model, start, bounds):
+def against_pymle(example, peer_model, start, bounds):
     """pymle takes positions as exact and steps as Euler's, and starts near the truth."""
-    example = GAUSSIAN[name]
-    x = example.draw(N, 0, error=0)[0]
+    records = [example.draw(N, seed, error=0)[0] for seed in range(RECORDS)]
 
     def theirs():
-        with contextlib.redirect_stdout(io.StringIO()):
-            minimiser = ScipyMinimizer(method="Nelder-Mead", tol=1e-4, options={"maxiter": 5000})
-            estimator = AnalyticalMLE(x, bounds, example.dt, EulerDensity(peer_model), minimiser)
-            return estimator.estimate_params(np.array(start))
+        for x in records:
+            with contextlib.redirect_stdout(io.StringIO()):
+                simplex = ScipyMinimizer(method="Nelder-Mead", tol=1e-4, options={"maxiter": 5000})
+                estimator = AnalyticalMLE(x, bounds, example.dt, EulerDensity(peer_model), simplex)
+                estimator.estimate_params(np.array(start))
 
-    for label, options in {
-        "Euler's steps": {"fixed": {"error": 0}, "scheme": "parabolic"},
-        "exact positions": {"fixed": {"error": 0}, "exposure": 0},
-        "defaults": {},
-    }.items():
-        ours = partial(perrin.fit, x, example.model, dt=example.dt, **options)
-        race(f"`{example.model}`, 1e5 points, {label}", ours, "pymle", theirs, 10)
+    def ours(**options):
+        return [perrin.fit(x, example.model, dt=example.dt, **options) for x in records]
+
+    euler = {"fixed": {"error": 0}, "scheme": "parabolic"}
+    for label, options in {"defaults": {}, "Euler's steps": euler}.items():
+        job = f"`{example.model}`, {RECORDS} records of 1e5 points, {label}"
+        race(job, partial(ours, **options), "pymle", theirs, 10)
 
 
 def first_order():
     limits = [(-5, 5), (-5, 5), (0.01, 3), (0.1, 3)]
-    against_pymle("overdamped double well", PymleWell(), [0.5, 2.5, 0.5, 1.0], limits)
-    against_pymle("ckls", CKLS(), [1.0, -0.5, 0.5, 1.0], limits)
+    against_pymle(GAUSSIAN["overdamped double well"], PymleWell(), [0.5, 2.5, 0.5, 1.0], limits)
+    against_pymle(GAUSSIAN["ckls"], CKLS(), [1.0, -0.5, 0.5, 1.0], limits)
+    rates = first(
+        "cir", {}, lambda x, v, t: 1 - x, lambda x, v, t: 0.5 * abs(x) ** 0.5, 0.01, x=1.0
+    )
+    against_pymle(rates, CIR(), [0.5, 0.5, 0.3], [(0.01, 10), (0.01, 4), (0.01, 2)])
+    prices = first("gbm", {}, lambda x, v, t: 0.02 * x, lambda x, v, t: 0.2 * x, 4e-4, x=1.0)
+    against_pymle(prices, GeometricBM(), [0.1, 0.4], [(-1, 1), (0.01, 2)])
 
 
 def main():

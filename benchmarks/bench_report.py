@@ -25,7 +25,15 @@ def records(seed):
     ringing = {"gamma": 1, "omega": 3, "sigma": 1, "error": 0.01}
     yield "1e7 points of an oscillator", simulate("oscillator", ringing, n=10**7), "oscillator"
     wells = {"a": 1, "b": 1, "D": 0.3}
-    yield "1e6 points in a double well", simulate("double_well", wells, n=10**6), "double_well"
+    yield "1e7 points in a double well", simulate("double_well", wells, n=10**7), "double_well"
+    heavy = simulate("inertial_double_well", {"gamma": 0.5, "a": 1, "b": 1, "sigma": 0.7}, n=10**7)
+    yield "1e7 points in a well with inertia", heavy, "inertial_double_well"
+    gaps = np.random.default_rng(seed).exponential(size=10**7)
+    walk = (gaps**0.5 * np.random.default_rng(seed + 1).normal(size=10**7)).cumsum()
+    yield "1e7 uneven times", as_tracks(walk, t=gaps.cumsum()), "diffusion"
+    walk = simulate("diffusion", {"D": 1, "error": 0.1}, n=10**7)
+    yield "1e7 points that leave a rate open", walk, "trap"
+    yield "1e7 points that leave the inertia open", walk, "persistent"
 
 
 def main(seed=0):

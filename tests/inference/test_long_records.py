@@ -54,3 +54,14 @@ def test_an_undetermined_rate_is_still_profiled_in_full():
     fit = perrin.fit(x, "trap", dt=1)
     assert fit.interval("rate")[0] == 0
     assert not fit.determined("center")
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_steps_far_beyond_the_inertial_time_give_a_limit_that_holds(seed):
+    rng = np.random.default_rng(seed)
+    x = (0.2**0.5 * rng.normal(size=1_000_000)).cumsum() + 0.1 * rng.normal(size=1_000_000)
+    fit = perrin.fit(x, "persistent", dt=0.1)
+    lowest, diffusion = fit.interval("gamma")[0], fit.estimate("D")
+    assert fall(fit, x, "gamma", lowest, dt=0.1) == pytest.approx(1.92, abs=0.4)
+    assert 0.98 < diffusion.low < 1 < diffusion.high < 1.02
+    assert diffusion.stderr < 0.005

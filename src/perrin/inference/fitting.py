@@ -56,7 +56,7 @@ def fit(data: Any, model: str | Model = "auto", **options: Unpack[Options]) -> F
     solution = solve(problem.on(Summed.over(problem.likelihood, executor)))
     # The fit may outlive the workers, so they find its intervals now.
     solution.intervals(np.flatnonzero(problem.free).tolist(), LEVEL)
-    return Fit.of(replace(solution, problem=problem), options)
+    return Fit.of(replace(solution, problem=solution.problem.on(problem.likelihood)), options)
 
 
 def solve(problem: Problem) -> Solution:
@@ -65,7 +65,7 @@ def solve(problem: Problem) -> Solution:
     guess = dict(zip(problem.naming.bases, first_values, strict=True))
     if not model.is_linear or model.is_driven:
         check_domain(model, problem.tracks, guess, problem.fixed.get("error") == 0, looks=1000)
-    optimum = search(problem)
+    problem, optimum = search(problem)
     if optimum.value[0] == -np.inf:
         if not model.is_linear:
             check_domain(model, problem.tracks, guess, exact=True)

@@ -15,6 +15,7 @@ from perrin.engine.system import System
 from perrin.inference.posing.coordinates import FIRST_SET, Coordinates
 from perrin.inference.posing.naming import Naming
 from perrin.inference.posing.recording import Recording
+from perrin.model.symbols import TIME, derivative, evaluate
 
 Penalty = Callable[["Problem", Floats, Ints], Floats]
 
@@ -69,6 +70,21 @@ class Problem:
     def slots(self, point: Floats) -> Floats:
         """(series, values) for the kernels, at one point of the first set."""
         return self.coordinates.value(point)[self.naming.slots]
+
+    def fastest_rate(self, point: Floats) -> float:
+        """Of the force near the middle of the data, times the step."""
+        model = self.system.model
+        known = self.system.by_symbol(self.slots(point)[0]) | dict.fromkeys(
+            [TIME, *model.states], 0.0
+        )
+        middle = np.nanmean(self.tracks.positions[: self.system.axes, :4096], axis=1)
+        known |= dict(zip(model.states, middle, strict=False))
+        with np.errstate(all="ignore"):
+            slopes = [
+                [evaluate(derivative(f, s), known) for s in model.states] for f in model.drift
+            ]
+        rate = abs(np.linalg.eigvals(np.nan_to_num(np.array(slopes, dtype=float)))).max()
+        return float(rate * self.recording.steps[2])
 
     def score(self, lanes: Floats, sets: Ints, *, gram: bool = True) -> Scores:
         """For points of shape (len(sets), groups * WIDTH, names)."""

@@ -18,7 +18,8 @@ from perrin.model.symbols import TIME, Expr, evaluate
 _SAMPLES, _GRID = 256, 2.0**-10
 _NOTICEABLE = 0.6
 """Coarseness times the root of the number of readings; the bias in standard errors is less."""
-_FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 3
+_FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 4
+_FEWEST_STABLE = 5000
 _DOUBT = 0.25
 """The share of the correction's last change that is added to the errors."""
 _ROUNDS, _SETTLED, _MISMATCH = 4, 8.0, 3.5
@@ -102,7 +103,7 @@ def _is_biased(problem: Problem, optimum: Optima) -> bool:
     system, model = problem.system, problem.system.model
     if any(kick.is_stable for kick in model.kicks) and model.order == 2:
         # The filter gives small stable kicks the wrong shape in (x, v), which biases the scale.
-        return problem.tracks.n_points > _FEWEST_SIMULATED / _TIMES_THE_DATA / 2
+        return problem.tracks.n_points > _FEWEST_STABLE
     if system.scheme != "closure" or model.is_linear:
         return False
     return bool(coarseness(problem, optimum) * np.sqrt(problem.tracks.n_points) > _NOTICEABLE)

@@ -26,7 +26,7 @@ FLAT = 1e-5
 """A curvature that stands in where the data have none, in unit-free coordinates."""
 
 _PROBE, _LONGEST_PROBE, _FIRST_PROBE = 1e-5, 1e-3, 1e-7
-_WIDEST = 3.0
+_WIDEST, _NEAR_PEAK, _STIFF = 3.0, 50.0, 10.0
 _LOG, _COEFFICIENT = Shape.LOG.value, Shape.COEFFICIENT.value
 
 
@@ -46,7 +46,8 @@ class Climb(NamedTuple):
     lanes: Floats
     """(problems, groups * WIDTH, names): the next point and its probes."""
     trust: Floats
-    """(problems, 3): the region's radius, the damping, and the gain first promised here."""
+    """(problems, 4): the region's radius, the damping, the gain first promised here, and whether
+    the next point is a second try at a step."""
 
 
 class Terrain(NamedTuple):
@@ -64,11 +65,7 @@ class Terrain(NamedTuple):
 def first_probes(climb: Climb, terrain: Terrain) -> None:
     basis = np.zeros((len(terrain.moving), len(terrain.moving)))
     for k in range(len(climb.point)):
-        for a, i in enumerate(terrain.moving):
-            for b, j in enumerate(terrain.moving):
-                basis[a, b] = climb.probes[k, i, j]
-            basis[a, a] = basis[a, a] or _FIRST_PROBE * _unit(terrain.shapes[i], climb.point[k, i])
-        _place_lanes(climb, terrain, k, basis)
+        _place_last_probes(climb, terrain, k, basis)
 
 
 @kernel
@@ -105,6 +102,20 @@ def take_steps(
 
         is_better = is_usable and improvement > (-tolerance if climb.gain[k] < noise else 0.0)
         is_local = is_better and extent < 0.3 and climb.gain[k] < 10
+        may_retry = is_usable and not (is_better or trust[3]) and noise < climb.gain[k] < _NEAR_PEAK
+        trust[3] = 0.0
+        if may_retry:
+            # A narrow valley bends away from a straight step, but its floor may be close by.
+            _across_valley(climb.lanes[k, 0], terrain, k, matrix, low, high)
+            if (
+                improvement + boxed_step(matrix, slope, low, high, step, factor, scratch[0], side)
+                > 0
+            ):
+                for a, i in enumerate(moving):
+                    climb.step[k, i] = climb.lanes[k, 0, i] + step[a] - point[i]
+                trust[3] = 1.0
+                _place_last_probes(climb, terrain, k, basis)
+                continue
         if is_better:
             for a, i in enumerate(moving):
                 scratch[0, a], scratch[1, a] = climb.step[k, i], climb.gradient[k, i] - slope[a]
@@ -177,6 +188,16 @@ def _local_model(
 
 
 @subroutine
+def _across_valley(
+    point: Floats, terrain: Terrain, k: int, matrix: Floats, low: Floats, high: Floats
+) -> None:
+    """Stiffen the quadratic, so that its step from `point` goes only where the data are sharp."""
+    for a, i in enumerate(terrain.moving):
+        matrix[a, a] += _STIFF / _unit(terrain.shapes[i], point[i]) ** 2
+        low[a], high[a] = terrain.lower[k, i] - point[i], terrain.upper[k, i] - point[i]
+
+
+@subroutine
 def _unit(shape: int, u: float) -> float:
     return 1.0 if shape == _LOG else max(1.0, abs(u))
 
@@ -185,6 +206,15 @@ def _unit(shape: int, u: float) -> float:
 def _lane(probe: int) -> int:
     """Lane 0 of every group holds the point itself."""
     return probe + 1 + probe // (WIDTH - 1)
+
+
+@subroutine
+def _place_last_probes(climb: Climb, terrain: Terrain, k: int, basis: Floats) -> None:
+    for a, i in enumerate(terrain.moving):
+        for b, j in enumerate(terrain.moving):
+            basis[a, b] = climb.probes[k, i, j]
+        basis[a, a] = basis[a, a] or _FIRST_PROBE * _unit(terrain.shapes[i], climb.point[k, i])
+    _place_lanes(climb, terrain, k, basis)
 
 
 @kernel

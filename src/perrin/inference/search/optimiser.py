@@ -154,7 +154,7 @@ def _set_out(
         status=np.full(count, SEARCHING),
         probes=starts.probes.copy(),
         lanes=np.empty((count, WIDTH * max(1, -(-len(indices) // (WIDTH - 1))), names)),
-        trust=np.full((count, 3), (2.0, 0.0, np.inf)),
+        trust=np.full((count, 4), (2.0, 0.0, np.inf, 0.0)),
     )
     climb.trust[:, 2] = climb.gain
     return climb, Terrain(indices, coordinates.shapes, lower, upper, floor, ceiling)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.compiled.threads import in_threads
 from perrin.data.tracks import Tracks
 from perrin.engine.likelihood import Likelihood
 from perrin.engine.schedule import Pace
@@ -14,6 +15,7 @@ from perrin.inference.posing.problem import Problem
 from perrin.model.equation import Model
 
 _RESOLUTION = 0.2
+_DRAWS_FOR_A_THREAD, _MOST_PARTS = 100_000, 16
 
 
 def draw_readings(
@@ -35,9 +37,20 @@ def draw_readings(
     pace = Pace(float(steps[0]), float(steps[1]), _RESOLUTION, fewest_draws(model))
     positions = np.empty((len(values), system.axes, len(times)))
     times, starts = np.array(times, dtype=float), np.array(starts)
-    for own, state, out in zip(values, initial, positions, strict=True):
-        own, state = np.array(own[:, : system.n_values], order="C"), np.array(state, order="C")
-        draw_tracks(system, pace, own, state, float(lead), times, starts, rng, out)
+    parts = int(np.clip(len(times) * pace.substeps // _DRAWS_FOR_A_THREAD, 1, _MOST_PARTS))
+    edges = np.unique(np.linspace(0, len(starts) - 1, parts + 1).astype(int))
+
+    def draw(series: int, first: int, last: int, generator: np.random.Generator) -> None:
+        own = np.array(values[series, first:last, : system.n_values], order="C")
+        state, runs = np.array(initial[series, first:last], order="C"), starts[first : last + 1]
+        draw_tracks(
+            system, pace, own, state, float(lead), times, runs, generator, positions[series]
+        )
+
+    for series in range(len(values)):
+        generators = rng.spawn(len(edges) - 1) if len(edges) > 2 else [rng]
+        shares = [(series, *each) for each in zip(edges[:-1], edges[1:], generators, strict=True)]
+        in_threads(lambda share: draw(*share), shares)
     return positions.reshape(-1, len(times))
 
 

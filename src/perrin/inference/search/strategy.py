@@ -10,7 +10,7 @@ from perrin.arrays import Bools, Floats
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
-from perrin.inference.search.exposure import allow_for_exposure
+from perrin.inference.search.exposure import allow_for_exposure, suited_to_blur
 from perrin.inference.search.frequencies import frequency_candidates, neighbouring_aliases
 from perrin.inference.search.optimiser import Optima, finished, maximise
 from perrin.inference.search.resonance import resonant_starts
@@ -24,8 +24,8 @@ _NEAR = 100.0
 """A gain that eight times the data usually promise, and that one step then brings."""
 
 
-def search(problem: Problem) -> Optima:
-    """The optimum of each of the problem's sets."""
+def search(problem: Problem) -> tuple[Problem, Optima]:
+    """The problem in the coordinates that suit its optima, and the optimum of each of its sets."""
     exposure, points = problem.naming.index("exposure"), problem.likelihood.n_points
     moving = problem.free.copy()
     moving[exposure] = exposure in problem.priors or exposure in problem.start
@@ -49,7 +49,10 @@ def search(problem: Problem) -> Optima:
     if not saw_all and not best.converged[0]:
         # The pilot missed something, such as the one place where the equation is singular.
         best = _on_all(problem, _best_of(problem, starts, moving, best), moving)
-    return allow_for_exposure(problem, best) if problem.free[exposure] > moving[exposure] else best
+    if problem.free[exposure] == moving[exposure]:
+        return problem, best
+    problem = suited_to_blur(problem, best)
+    return problem, allow_for_exposure(problem, best)
 
 
 def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, int]:

@@ -102,6 +102,9 @@ def derive(solution: Solution, text: str, given: Mapping[str, Any], level: float
     inside = math.sqrt(abs(slope @ solution.covariance @ slope)) * solution.misfit_factor(slope)
     stderr = math.hypot(inside, outside)
     limit = limit_text(low, high, ends.is_open)
+    if not limit and stderr > (high - low) / 2:
+        # On a plateau the curvature is rounding, and only the profile knows the spread.
+        stderr = (high - low) / 2 / sigmas_for(level)
     return Estimate(value, stderr, float(low), float(high), not limit, unit, limit)
 
 

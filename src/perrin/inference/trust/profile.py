@@ -16,7 +16,7 @@ from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plent
 _CLOSE = 0.08
 """In standard errors; a last Newton step then leaves much less."""
 _STRIDE, _FAR_LOG, _FAR_LINEAR, _LEVEL = 2.5, 4.0, 1e3, 0.02
-_ROUNDS = 40
+_ROUNDS, _ROUGH = 40, 0.02
 
 
 class Ends(NamedTuple):
@@ -106,8 +106,6 @@ def _find_ends(
     stride = np.where(is_log, _STRIDE, np.where(is_unbounded, np.inf, _STRIDE * (1 + abs(origin))))
     distance = np.minimum(np.minimum(target * error, stride), room)
     ends, is_open = optima.point.copy(), room <= 0
-    # Where passes are dear the likelihood is also nearly quadratic, so rough climbs are enough.
-    tolerance, close = (2.0, 10 * _CLOSE) if is_plentiful(problem) else (0.02, _CLOSE)
     active = np.flatnonzero(~is_open)
     for _ in range(_ROUNDS):
         if not active.size:
@@ -118,7 +116,7 @@ def _find_ends(
         )
         starts[local, j] = origin[k] + side[k] * distance[k]
         held = Optima.unscored(starts, probes[k])
-        found, is_foreseen = _best_with(problem, optima.rows(k), held, sets[k], j, tolerance)
+        found = _best_with(problem, optima.rows(k), held, sets[k], j, _ROUGH)
         with np.errstate(all="ignore"):
             sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
             pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
@@ -144,8 +142,7 @@ def _find_ends(
         is_bracketed = (newton >= inner[k]) & (newton <= np.minimum(outer[k], room[k]))
         # Near the peak, or on a plateau at its height, the slope is only noise.
         is_bracketed &= sigmas > 0.2 * target[k]
-        is_found = is_bracketed & ~is_open[k]
-        is_found &= abs(sigmas - target[k]) < np.where(is_foreseen, _CLOSE, close)
+        is_found = is_bracketed & (abs(sigmas - target[k]) < _CLOSE) & ~is_open[k]
         # A curve that levels off just short of the target never gets there.
         is_found &= ~is_log[k] | (abs(newton - distance[k]) < 0.2)
         is_cliff = inner[k] > outer[k] * (1 - 1e-3)
@@ -186,7 +183,7 @@ def profile_curve(
             )
             start = last.point + _limited(problem, last.point, move)
             start[0, index] = places[place]
-            found, _ = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned, 1e-3)
+            found = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned, 1e-3)
             falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
             points[place] = (found.point + found.step)[0]
             last = found if np.isfinite(found.value[0]) else last
@@ -195,20 +192,20 @@ def profile_curve(
 
 def _best_with(
     problem: Problem, optima: Optima, starts: Optima, sets: Ints, pinned: Ints, tolerance: float
-) -> tuple[Optima, Bools]:
-    """The best point with each start's `pinned` coordinate, and whether it was only foreseen."""
+) -> Optima:
+    """The best point with each start's `pinned` coordinate, foreseen or climbed to."""
     found, is_known = starts, np.zeros(len(sets), dtype=bool)
     if is_plentiful(problem):
         points = starts.point.clip(problem.coordinates.lower[sets], problem.coordinates.upper[sets])
         found = foreseen(problem, optima, points, sets, pinned)
         is_known = is_foreseeable(problem, optima, found, pinned)
     if not (rows := np.flatnonzero(~is_known)).size:
-        return found, is_known
+        return found
     is_pinned = np.arange(starts.point.shape[1]) == pinned[:, None]
     blurred = np.where(is_pinned, starts.point, with_some_blur(problem, starts.point))
     starts = starts._replace(point=blurred).rows(rows)
     climbed = maximise(problem, starts, sets[rows], tolerance, pinned=pinned[rows], iterations=25)
-    return found.with_rows(rows, climbed), is_known
+    return found.with_rows(rows, climbed)
 
 
 def _ridge(problem: Problem, information: Floats, index: Ints) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats
-from perrin.inference.posing.coordinates import FIRST_SET
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.coarseness import coarseness
 from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
@@ -71,7 +71,8 @@ def _ridge(problem: Problem, optimum: Optima, exposure: int, slack: float) -> Fl
     """The move along the tangent to just short of the farther bound, if that is a long one."""
     column = coordinate_covariance(problem, optimum.information)[0, exposure]
     is_long = column[exposure] * (1 + slack) > _LONG_RIDGE**2
-    if not is_long or (problem.system.is_inertial and not slack):
+    is_rough = problem.coordinates.shapes[exposure] == Shape.LINEAR
+    if not is_long or not (is_rough or slack or is_plentiful(problem)):
         return None
     tangent, error = column / column[exposure], problem.naming.index("error")
     point, coordinates = optimum.point[0], problem.coordinates

@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from perrin.arrays import Floats
 from perrin.inference.search.frequencies import angular_frequency
 from perrin.inference.trust.checks import shows_no_motion
 from perrin.inference.trust.intervals import Interval, Solution
 from perrin.model.quantities import quantities
 from perrin.model.roles import roles_of
-from perrin.model.symbols import TIME, derivative, evaluate
+from perrin.model.symbols import TIME
 
 LEVEL = 0.95
 
@@ -74,7 +73,7 @@ class Verdicts:
         if (np.isfinite(limits) & (limits != 0)).any():
             return "the data would go beyond its bound"
         if all(
-            self._fastest_rate(p) > _TOO_FAST for p in interval.ends.point[interval.ends.is_open]
+            problem.fastest_rate(p) > _TOO_FAST for p in interval.ends.point[interval.ends.is_open]
         ):
             if model.order == 2:
                 return "steps are much longer than the inertial time; sample faster"
@@ -109,7 +108,7 @@ class Verdicts:
                 "is one pair that fits. The other intervals allow for all such pairs."
             )
         if "persistence_time" in quantities(model) and not self.is_motionless:
-            ratio = self._fastest_rate(point)
+            ratio = problem.fastest_rate(point)
             regime = (
                 "ballistic"
                 if ratio < 1 / 3
@@ -140,7 +139,7 @@ class Verdicts:
         problem = self.solution.problem
         if not problem.system.is_parabolic:
             return []
-        share = self._fastest_rate(self.solution.point) / problem.likelihood.pace.substeps
+        share = problem.fastest_rate(self.solution.point) / problem.likelihood.pace.substeps
         warning = (
             f"The parabolic scheme holds the force still while it changes by about {share:.0%}, "
             "which biases the estimates; raise substeps, or use the default scheme."
@@ -164,22 +163,3 @@ class Verdicts:
                         "interval, fit nearly as well; add a phase to the wave."
                     )
         return warnings
-
-    def _fastest_rate(self, point: Floats) -> float:
-        """Of the force near the middle of the data, times the step."""
-        problem, model = self.solution.problem, self.solution.problem.system.model
-        known = problem.system.by_symbol(problem.slots(point)[0])
-        known |= dict.fromkeys([TIME, *model.states], 0.0)
-        known |= dict(
-            zip(
-                model.states,
-                np.nanmean(problem.tracks.positions[: len(model.axes), :4096], axis=1),
-                strict=False,
-            )
-        )
-        with np.errstate(all="ignore"):
-            jacobian = [
-                [evaluate(derivative(f, s), known) for s in model.states] for f in model.drift
-            ]
-        rate = abs(np.linalg.eigvals(np.nan_to_num(np.array(jacobian, dtype=float)))).max()
-        return float(rate * problem.recording.steps[2])
