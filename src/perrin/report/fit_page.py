@@ -175,11 +175,12 @@ def _profiles(fit: "Fit") -> Section:
     names = _undetermined(fit)[:_MOST_PROFILES]
     effort = 1 if fit.model.is_linear and not (fit.model.kicks or fit.model.is_driven) else 8
     size = fit.tracks.positions.size if fit.frequencies is None else len(fit.frequencies)
-    affordable = _PROFILE_WORK // (size * effort * max(len(names), 1))
+    points = _PROFILE_WORK // (size * effort * max(len(names), 1))
+    if {*names} <= {"error", "exposure"} and fit.solution.summit.problem.trusts_blur:
+        points = _PROFILE_POINTS
 
     def draw(name: str, ax: "Axes") -> None:
-        is_foreseen = name in ("error", "exposure") and fit.solution.summit.problem.trusts_blur
-        if (points := _PROFILE_POINTS if is_foreseen else affordable) < 2:
+        if points < 2:
             raise InputError(f'It is slow on so many readings; call fit.plot("profile", "{name}").')
         plot_profile(fit.profile(name, min(max(points, 3), _PROFILE_POINTS)), ax=ax)
 

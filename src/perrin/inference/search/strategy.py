@@ -114,9 +114,10 @@ def _on_all(problem: Problem, best: Optima, moving: Bools) -> Optima:
     sets, exposure = np.arange(len(best.point)), problem.naming.index("exposure")
     if problem.system.is_inertial or moving[exposure] == problem.free[exposure]:
         return finished(problem, best, sets, moving=moving)
-    if problem.is_grainy:
-        # Probing costs a fifth of a pass in sub-steps, and only the last pass has a use for it.
-        best = maximise(problem, best, sets, _NEAR, moving=moving)
+    # With sub-steps or kicks the probe has a cost, and only the last pass has a use for it.
+    if problem.is_grainy or problem.system.n_kicks:
+        near = _NEAR if problem.is_grainy else problem.tolerance
+        best = maximise(problem, best, sets, near, moving=moving)
     return finished(problem, _onwards(best), sets, pinned=np.full(len(sets), exposure))
 
 
