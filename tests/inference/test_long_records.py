@@ -65,3 +65,18 @@ def test_steps_far_beyond_the_inertial_time_give_a_limit_that_holds(seed):
     assert fall(fit, x, "gamma", lowest, dt=0.1) == pytest.approx(1.92, abs=0.4)
     assert 0.98 < diffusion.low < 1 < diffusion.high < 1.02
     assert diffusion.stderr < 0.005
+
+
+@pytest.mark.parametrize("dims", [1, 2])
+def test_a_short_stand_in_gives_the_limits_of_the_whole_record(dims):
+    design = {"order": 1, "n": 400_000, "dt": 0.1, "error": 0.1, "x": 50.0, "fine": 10}
+    x = np.column_stack(
+        [euler.track(lambda x, v, t: 100 - 2 * x, 1.0, seed=s, **design) for s in range(dims)]
+    )
+    fit = perrin.fit(x, "oscillator", dt=0.1, exposure=0)
+    assert fit.solution.summit.problem.likelihood.n_points < 50_000
+    for name in ("gamma", "sigma"):
+        lowest = fit.interval(name)[0]
+        assert fall(fit, x, name, lowest, dt=0.1, exposure=0) == pytest.approx(1.92, abs=0.2)
+    low, high = fit.interval("rms_position")
+    assert 0.48 < low < 0.5 < high < 0.51

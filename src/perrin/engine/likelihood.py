@@ -88,6 +88,11 @@ class Likelihood:
         first_series = cut.pieces[0, cut.pieces[0, :, SERIES] == 0, WARM:]
         return self._with_pieces(*first_series.T[:, :, None])
 
+    def after(self, begin: int, warm_up: int) -> "Likelihood":
+        """Scoring only the readings from `begin` on."""
+        edges = np.array([begin - warm_up, begin, self.readings.starts[-1]])
+        return self._with_pieces(*edges[:, None, None])
+
     def pilot(self, points: int) -> "Likelihood":
         total = self.readings.positions.shape[1]
         if self.n_sets > 1 or points >= total or self.system.is_spectral:
@@ -174,8 +179,12 @@ class Likelihood:
         return totals, in_threads(work, range(parts))[-1]
 
     def _has_open_seam(self, ledger: Floats) -> bool:
-        warm, begin = self.pieces[0, 1:, WARM], self.pieces[0, 1:, BEGIN]
-        if self.n_sets > 1 or not (seams := warm < begin).any():
+        warm, begin, ends = (
+            self.pieces[0, 1:, WARM],
+            self.pieces[0, 1:, BEGIN],
+            self.pieces[0, :-1, END],
+        )
+        if self.n_sets > 1 or not (seams := (warm < begin) & (begin == ends)).any():
             return False
         return bool(
             (abs(ledger[:, 1:, ENTRY] - ledger[:, :-1, EXIT]) > _SEAM_TOLERANCE)[:, seams].any()

@@ -19,7 +19,7 @@ from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.options import Options
 from perrin.inference.search.curvature import parameter_covariance, standard_errors
 from perrin.inference.trust import derived
-from perrin.inference.trust.estimate import Estimate, limit_text
+from perrin.inference.trust.estimate import Estimate, limit_text, within_interval
 from perrin.inference.trust.intervals import Solution
 from perrin.inference.trust.likelihood_curve import Profile, likelihood_profile
 from perrin.inference.trust.verdicts import LEVEL, Verdicts
@@ -174,7 +174,7 @@ class Fit(Fitted):
         interval = self.solution.intervals([index], level)[0]
         low, high = min(interval.low, value), max(interval.high, value)
         if interval.determined:
-            return Estimate(value, stderr, low, high, True, unit)
+            return Estimate(value, within_interval(stderr, low, high, level), low, high, True, unit)
         limit, reason = (
             limit_text(low, high, interval.ends.is_open),
             self._verdicts.reason(name, interval),

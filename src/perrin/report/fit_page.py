@@ -174,9 +174,10 @@ def _residuals(specimen: Specimen) -> Section:
 def _profiles(fit: "Fit") -> Section:
     names = _undetermined(fit)[:_MOST_PROFILES]
     effort = 1 if fit.model.is_linear and not (fit.model.kicks or fit.model.is_driven) else 8
-    size = fit.tracks.positions.size if fit.frequencies is None else len(fit.frequencies)
+    profiled = fit.solution.summit.problem
+    size = profiled.likelihood.n_points * fit.tracks.dims
     points = _PROFILE_WORK // (size * effort * max(len(names), 1))
-    if {*names} <= {"error", "exposure"} and fit.solution.summit.problem.trusts_blur:
+    if {*names} <= {"error", "exposure"} and profiled.trusts_blur:
         points = _PROFILE_POINTS
 
     def draw(name: str, ax: "Axes") -> None:

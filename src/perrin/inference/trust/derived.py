@@ -14,7 +14,7 @@ from perrin.data.tracks import Tracks
 from perrin.data.units import factor, in_si, magnitude, unit_label
 from perrin.errors import InputError
 from perrin.inference.posing.uncertain import error_of, value_and_error
-from perrin.inference.trust.estimate import Estimate, limit_text
+from perrin.inference.trust.estimate import Estimate, limit_text, within_interval
 from perrin.inference.trust.intervals import Solution
 from perrin.model.dimensions import Dimension, dimension_of
 from perrin.model.parser import parse_expression
@@ -102,9 +102,7 @@ def derive(solution: Solution, text: str, given: Mapping[str, Any], level: float
     inside = math.sqrt(abs(slope @ solution.covariance @ slope)) * solution.misfit_factor(slope)
     stderr = math.hypot(inside, outside)
     limit = limit_text(low, high, ends.is_open)
-    if not limit and stderr > (high - low) / 2:
-        # On a plateau the curvature is rounding, and only the profile knows the spread.
-        stderr = (high - low) / 2 / sigmas_for(level)
+    stderr = stderr if limit else within_interval(stderr, low, high, level)
     return Estimate(value, stderr, float(low), float(high), not limit, unit, limit)
 
 

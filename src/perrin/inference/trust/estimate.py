@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from perrin.arguments import sigmas_for
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -43,6 +45,12 @@ class Estimate:
 
 def finite(number: float) -> float | None:
     return float(number) if math.isfinite(number) else None
+
+
+def within_interval(stderr: float, low: float, high: float, level: float) -> float:
+    """On a plateau or a ridge the curvature overstates the spread, which the profile knows."""
+    implied = (high - low) / 2 / sigmas_for(level)
+    return implied if stderr > 2 * implied else stderr
 
 
 def limit_text(low: float, high: float, is_open: Any) -> str:

@@ -145,11 +145,15 @@ class Solution:
         return [self._intervals[index, level] for index in indices]
 
     def slope_of(self, function: Callable[[Floats], Floats]) -> Floats:
-        probes = np.where(self.problem.free, 1e-4 * np.minimum(self.errors, 1), 1.0)
-        here, *moved = function(
-            np.vstack([self.point, self.point + np.diag(probes * self.problem.free)])
+        """Central where the bounds allow: a profile may follow it far across a plateau."""
+        coordinates, free = self.problem.coordinates, self.problem.free
+        probes = np.diag(1e-4 * np.minimum(self.errors, 1) * free)
+        below, above = (
+            (self.point + side * probes).clip(coordinates.lower, coordinates.upper)
+            for side in _SIDES
         )
-        return np.asarray(np.nan_to_num((np.array(moved) - here) / probes))
+        widths = np.where(free, (above - below).diagonal(), 1.0)
+        return np.asarray(np.nan_to_num((function(above) - function(below)) / widths))
 
     def interval_of(self, function: Callable[[Floats], Floats], level: float) -> Interval:
         """For a function of the coordinates, from the profile along its steepest direction."""

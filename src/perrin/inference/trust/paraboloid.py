@@ -5,6 +5,7 @@ import numpy as np
 from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
+from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.optimiser import Optima, planned
 
 _PLENTY, _HOPELESS = 300_000, 100.0
@@ -14,6 +15,12 @@ _NEAR = 0.05
 
 def is_plentiful(problem: Problem) -> bool:
     return problem.likelihood.n_points > _PLENTY
+
+
+def is_vague(problem: Problem, optimum: Optima) -> bool:
+    """Whether the interval of a positive parameter reaches beyond where the paraboloid holds."""
+    errors = coordinate_errors(problem, optimum.information)[0]
+    return bool((2 * errors[problem.coordinates.shapes == Shape.LOG] > _NEAR).any())
 
 
 def foreseen(problem: Problem, optima: Optima, points: Floats, sets: Ints, pinned: Ints) -> Optima:

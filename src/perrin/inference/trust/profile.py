@@ -151,7 +151,8 @@ def _find_ends(
         ends[k] = np.where(is_found[:, None], found.point + found.step, anchor[k])
         ends[k[is_found], j[is_found]] = (origin[k] + side[k] * newton)[is_found]
 
-        farthest = np.minimum(inner[k] + np.where(is_log[k], _STRIDE, 4 * inner[k]), room[k])
+        leap = np.minimum(4 * inner[k], np.where(is_log[k], _STRIDE, np.inf))
+        farthest = np.minimum(inner[k] + leap, room[k])
         fallback = np.where(np.isinf(outer[k]), farthest, (inner[k] + outer[k]) / 2)
         limit = np.where(np.isinf(outer[k]), farthest, outer[k])
         distance[k] = np.where(is_bracketed & (newton < limit), newton, fallback)

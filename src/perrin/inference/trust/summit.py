@@ -16,8 +16,10 @@ from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.coarseness import coarseness
 from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
+from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, finished, planned
-from perrin.inference.trust.paraboloid import is_plentiful
+from perrin.inference.trust.condensed import condensed
+from perrin.inference.trust.paraboloid import is_plentiful, is_vague
 from perrin.inference.trust.profile import profile_ends
 
 _LONG_RIDGE = 0.05
@@ -36,6 +38,11 @@ class Summit(NamedTuple):
 
 
 def summit_of(problem: Problem, optimum: Optima) -> Summit:
+    # Where the paraboloid will not serve, profiles take hundreds of passes.
+    is_slow = is_plentiful(problem) and is_vague(problem, optimum)
+    if is_slow and (short := condensed(problem, optimum)):
+        start = Optima.unscored(with_some_blur(short, optimum.point), optimum.probes)
+        return summit_of(short, finished(short, start, FIRST_SET))
     exposure, slack = problem.naming.index("exposure"), _slack(problem, optimum)
     ridge = _ridge(problem, optimum, exposure, slack * problem.likelihood.n_points)
     if is_plentiful(problem):
