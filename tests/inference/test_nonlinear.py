@@ -234,7 +234,9 @@ def test_the_closure_is_not_trusted_to_rule_blur_out_under_quadratic_drag():
     x, t = GAUSSIAN["quadratic drag"].draw(100_000, 2, error=0.019, blur=1.0)
     fit = perrin.fit(x, GAUSSIAN["quadratic drag"].model, t=t)
     assert fit.interval("exposure")[1] == pytest.approx(0.1)
-    assert fit.interval("s")[0] < 1 < fit.interval("s")[1]
+    noise = fit.estimates["s"]
+    assert noise.low < 1 < noise.high
+    assert abs(noise.value - 1) < 4 * noise.stderr
 
 
 def test_learn_says_when_other_terms_fit_as_well():

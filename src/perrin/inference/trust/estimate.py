@@ -48,9 +48,9 @@ def finite(number: float) -> float | None:
 
 
 def within_interval(stderr: float, low: float, high: float, level: float) -> float:
-    """On a plateau or a ridge the curvature overstates the spread, which the profile knows."""
+    """On a plateau or a ridge the curvature misjudges the spread, which the profile knows."""
     implied = (high - low) / 2 / sigmas_for(level)
-    return implied if stderr > 2 * implied else stderr
+    return implied if max(stderr, implied) > 2 * min(stderr, implied) else stderr
 
 
 def limit_text(low: float, high: float, is_open: Any) -> str:
