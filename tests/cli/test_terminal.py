@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -52,6 +53,16 @@ def test_a_closed_pipe_ends_quietly_and_is_no_failed_fit(table, unbuffered):
     )
     os.close(writer)
     assert (outcome.returncode, outcome.stderr) == (128 + signal.SIGPIPE, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_named(table):
+    with Path("/dev/full").open("w") as full:
+        command = [*PERRIN, "inspect", table]
+        outcome = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert outcome.returncode == 2
+    assert "No space left" in outcome.stderr
+    assert len(outcome.stderr.splitlines()) == 1
 
 
 @posix

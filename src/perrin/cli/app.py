@@ -62,10 +62,13 @@ def _exit_status() -> Iterator[None]:
     except (InputError, ConvergenceError) as error:
         print(f"perrin: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, ConvergenceError) else 2)
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes once more as it exits. Typer's status, 1, would mean that a fit failed.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(141)
+        print(f"perrin: {error}; check the disk's free space and permissions.", file=sys.stderr)
+        sys.exit(2)
 
 
 for command in (demo, fit, compare, learn, populations, simulate, plan, inspect, stats, mixture):

@@ -244,7 +244,7 @@ def _check_per_track(model: Model, name: str) -> None:
     if name not in model.parameters or not is_additive or any(e.has(symbol) for e in elsewhere):
         raise InputError(
             f"{name!r} cannot belong to each track: only a parameter that adds to the force can, "
-            "such as center or velocity; for the others use fit_each or populations."
+            "such as center or velocity; for the others use fit_each (--each) or populations."
         )
 
 
