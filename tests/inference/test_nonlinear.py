@@ -239,6 +239,15 @@ def test_the_closure_is_not_trusted_to_rule_blur_out_under_quadratic_drag():
     assert abs(noise.value - 1) < 4 * noise.stderr
 
 
+def test_a_correction_keeps_to_the_narrow_peak_of_a_wavenumber():
+    washboard = GAUSSIAN["washboard"]
+    x, t = washboard.draw(200_000, 2, blur=1.0)
+    fit = perrin.fit(x, washboard.model, t=t)
+    assert fit.solution.correction
+    for name, value in washboard.truth.items():
+        assert abs(fit.params[name] - value) < 4 * fit.stderr[name] < 0.1 * value
+
+
 def test_learn_says_when_other_terms_fit_as_well():
     close, clear = (
         perrin.learn(GAUSSIAN["logistic growth"].draw(50_000, seed)[0], dt=0.1, order=1)

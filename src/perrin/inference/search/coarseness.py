@@ -64,9 +64,11 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     errors = coordinate_errors(problem, optimum.information)[0]
     correction, mismatch, observed = None, np.inf, _residual_correlation(problem, found)
     seed = _seed_of(problem.tracks)
+    # On a grid, so that rounding in the fit cannot send the simulation down another path. It stays
+    # within the errors, since the peak in a frequency is no wider.
+    grid = np.minimum(_GRID, 2 ** np.floor(np.log2(np.where(errors > 0, errors, 1))))
     for _ in range(_ROUNDS):
-        # On a grid, so that rounding in the fit cannot send the simulation down another path.
-        truth = (np.rint(truth / _GRID) * _GRID).clip(coordinates.lower[0], coordinates.upper[0])
+        truth = (np.rint(truth / grid) * grid).clip(coordinates.lower[0], coordinates.upper[0])
         simulated = replicate(problem, truth, copies, np.random.default_rng(seed), kept=kept)
         trial = on_replicas(problem, simulated)
         start = Optima.unscored(optimum.point, optimum.probes)
