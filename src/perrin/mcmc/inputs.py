@@ -1,12 +1,12 @@
 """Checking the sampler's arguments, and turning them into a place to begin."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from perrin.arguments import whole_number
 from perrin.arrays import Floats
 from perrin.errors import InputError
 from perrin.mcmc.bounds import Bounds
@@ -17,8 +17,7 @@ Limits: TypeAlias = Sequence[Sequence[float | None] | None] | Floats
 
 def check_counts(least: int, **counts: object) -> None:
     for name, count in counts.items():
-        if not isinstance(count, Integral) or int(count) < least:
-            raise InputError(f"{name} is {count!r}; give an integer of at least {least}.")
+        whole_number(count, name, least)
 
 
 def as_start(start: ArrayLike | None) -> Floats:

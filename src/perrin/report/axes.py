@@ -1,7 +1,6 @@
 """The axes and colours that all plots share."""
 
 import math
-from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,13 +48,11 @@ def panels(count: int, columns: int = 3) -> "tuple[Figure, list[Axes]]":
     return figure, axes
 
 
-def save_figure(
-    figure: "Figure", path: str | PathLike[str], inputs: Iterable[str | PathLike[str]] = ()
-) -> None:
+def save_figure(figure: "Figure", path: str | PathLike[str]) -> None:
     kind = Path(path).suffix[1:].lower()
     if kind not in figure.canvas.get_supported_filetypes():
         raise InputError(f"Cannot draw into {path}: end the name in .png, .pdf or .svg.")
-    with saving(path, inputs) as draft:
+    with saving(path) as draft:
         figure.savefig(draft, dpi=150)
 
 

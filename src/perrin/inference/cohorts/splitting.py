@@ -17,9 +17,8 @@ from perrin.inference.cohorts.mixture import ODDS, VARIATION, Layout, Mixture
 from perrin.inference.cohorts.populations import Populations
 from perrin.inference.cohorts.workers import resident, with_progress
 from perrin.inference.fitting import fit
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.options import Options
-from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.recording import prepare
 from perrin.inference.result import Fit
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
@@ -97,12 +96,8 @@ def _climb(mixture: Mixture, starts: Floats) -> Trial:
     optimum = maximise(problem, starts, sets[:1], 0.02, iterations=30)
     tracks = problem.tracks
     penalty = problem.free.sum() * np.log((tracks.n_points - tracks.n_tracks) * tracks.dims)
-    return Trial(mixture, optimum, float(penalty - 2 * _log_likelihood(problem, optimum)))
-
-
-def _log_likelihood(problem: Problem, optimum: Optima) -> float:
-    """Without the user's priors, whose densities depend on the units."""
-    return float((optimum.value - problem.prior_terms(optimum.point, np.zeros(1, np.int64))[0])[0])
+    log_likelihood = problem.without_priors(optimum.point, optimum.value)
+    return Trial(mixture, optimum, float(penalty - 2 * log_likelihood))
 
 
 def _moves(trial: Trial, most: int) -> Iterator[tuple[Mixture, Floats]]:
@@ -132,8 +127,8 @@ def _moves(trial: Trial, most: int) -> Iterator[tuple[Mixture, Floats]]:
 
 def _describe(best: Trial, pooled: Fit, members: list[Ints], bics: dict[int, float]) -> Populations:
     mixture, problem, columns = best.mixture, best.mixture.problem(), best.mixture.columns
-    sets, sigmas, tracks = np.zeros(1, dtype=np.int64), sigmas_for(LEVEL), pooled.tracks
-    optimum = finished(problem, best.optimum.point, sets)
+    sigmas, tracks = sigmas_for(LEVEL), pooled.tracks
+    optimum = finished(problem, best.optimum.point, FIRST_SET)
     values = problem.coordinates.value(optimum.point[0])
     covariance = coordinate_covariance(problem, optimum.information)
     with np.errstate(invalid="ignore"):  # A population that never moves has no curvature.
@@ -166,7 +161,10 @@ def _describe(best: Trial, pooled: Fit, members: list[Ints], bics: dict[int, flo
     membership[np.concatenate(members)] = np.concatenate(mixture.membership(values))
     # Populations that coincide leave a flat ridge, along which a search never quite ends.
     is_level = np.isfinite(optimum.value[0]) and optimum.gain[0] < 1e-3
-    fitted = _log_likelihood(problem, optimum), bool(optimum.converged[0] or is_level)
+    fitted = (
+        problem.without_priors(optimum.point, optimum.value),
+        bool(optimum.converged[0] or is_level),
+    )
     return Populations.ordered(pooled, shares, estimates, membership, *fitted, bics)
 
 

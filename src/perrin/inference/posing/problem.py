@@ -101,6 +101,10 @@ class Problem:
         groups = lanes.reshape(-1, WIDTH, points.shape[1])
         return self.log_likelihoods(groups, FIRST_SET.repeat(len(groups))).ravel()[:count]
 
+    def without_priors(self, point: Floats, value: Floats) -> float:
+        """One optimum's log-likelihood. The user's priors have densities that depend on units."""
+        return float((value - self.prior_terms(point, FIRST_SET)[0])[0])
+
     def prior_terms(self, points: Floats, sets: Ints) -> tuple[Floats | float, Floats]:
         """The log prior, and (len(sets), 2, names) its slope and curvature in each coordinate."""
         if self.penalty is None:

@@ -82,7 +82,7 @@ class Solution:
         problem, optimum = self.problem, self.optimum
         if problem.is_grainy:
             return float(problem.log_likelihoods(optimum.point)[0])
-        return float((optimum.value - problem.prior_terms(optimum.point, FIRST_SET)[0])[0])
+        return problem.without_priors(optimum.point, optimum.value)
 
     @cached_property
     def log_evidence(self) -> float:
