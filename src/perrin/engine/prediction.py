@@ -32,6 +32,7 @@ from perrin.engine.transition import (
 
 _INSTANT = 2e-3
 """In typical steps: exposures as brief as those by which one of zero is probed."""
+_FEW_FRAMES = 12
 
 
 class Steps(NamedTuple):
@@ -80,6 +81,11 @@ def lasts(stage: Stage) -> float:
 
 
 @subroutine
+def _fits_frame(values: Term, pace: Pace) -> bool:
+    return lasts(stages(values, 0.0, 0.0)[1]) <= pace.frame
+
+
+@subroutine
 def _exposure_step(system: System, values: Term, belief: Belief, time: float) -> Transition:
     shutter = stages(values, time, 0.0)[1]
     return transition(system, generator_at(system, values, belief, time, shutter.span, 1.0))
@@ -99,6 +105,11 @@ def _predict_exactly(
         step = steps.frame
     elif gap == 0:
         step = steps.exposure
+    elif gap < _FEW_FRAMES * pace.frame and not system.remembers and _fits_frame(values, pace):
+        # Going through each missing frame is quicker than working out a step over all of them.
+        step = steps.frame
+        for _ in range(round(gap / pace.frame) - 1):
+            belief = apply_transition(system, step, reset_shutter(system, belief))
     else:
         step = _whole_step(system, values, steps.exposure, gap)
     return apply_transition(system, step, reset_shutter(system, belief))
