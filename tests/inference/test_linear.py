@@ -187,7 +187,7 @@ def test_a_band_sees_one_mode_among_others():
     x += 0.3 * np.sin(2 * np.pi * 0.5 * t) + np.sin(2 * np.pi * 3 * t) + 0.01 * t
     fit = perrin.fit(x, "oscillator", t=t, band=(0.05, 2), exclude=(0.48, 0.52))
     assert agrees(fit, {"gamma": 0.5, "omega": 2, "sigma": 0.7})
-    assert not agrees(perrin.fit(x, "oscillator", t=t), {"gamma": 0.5})
+    assert not agrees(perrin.fit(x, "oscillator", t=t), {"omega": 2})
 
 
 @pytest.mark.parametrize(

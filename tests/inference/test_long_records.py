@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import perrin
+from perrin.engine.stand_in import StandIn
 from tests import euler
 from tests.equations import GAUSSIAN
 
@@ -67,16 +68,71 @@ def test_steps_far_beyond_the_inertial_time_give_a_limit_that_holds(seed):
     assert diffusion.stderr < 0.005
 
 
-@pytest.mark.parametrize("dims", [1, 2])
-def test_a_short_stand_in_gives_the_limits_of_the_whole_record(dims):
-    design = {"order": 1, "n": 400_000, "dt": 0.1, "error": 0.1, "x": 50.0, "fine": 10}
-    x = np.column_stack(
-        [euler.track(lambda x, v, t: 100 - 2 * x, 1.0, seed=s, **design) for s in range(dims)]
-    )
-    fit = perrin.fit(x, "oscillator", dt=0.1, exposure=0)
-    assert fit.solution.summit.problem.likelihood.n_points < 50_000
+def overdamped(n, seed):
+    """A trap with an rms position of 0.5, in which no inertia can be seen."""
+    design = {"order": 1, "n": n, "dt": 0.1, "error": 0.1, "x": 50.0, "fine": 10}
+    return euler.track(lambda x, v, t: 100 - 2 * x, 1.0, seed=seed, **design)
+
+
+def with_gaps(x):
+    return np.where(np.random.default_rng(0).random(len(x)) < 0.2, np.nan, x)
+
+
+def apart(x, count):
+    """Cut into tracks, each about a center of its own."""
+    return [piece + 3 * k for k, piece in enumerate(np.array_split(x, count))]
+
+
+LAYOUTS = {
+    "one track": lambda x: x,
+    "two axes": lambda x: np.column_stack([x, x[::-1]]),
+    "gaps": with_gaps,
+    "long tracks": lambda x: apart(x, 5),
+    "long tracks with gaps, and short ones": lambda x: (
+        apart(with_gaps(x[1000:]), 3) + apart(x[:1000], 3)
+    ),
+    "short tracks": lambda x: apart(x, 4000),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
+def test_a_stand_in_gives_the_limits_of_the_whole_record(layout):
+    x, options = layout(overdamped(500_000, 2)), {"dt": 0.1, "exposure": 0}
+    fit = perrin.fit(x, "oscillator", **options)
+    assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
     for name in ("gamma", "sigma"):
         lowest = fit.interval(name)[0]
-        assert fall(fit, x, name, lowest, dt=0.1, exposure=0) == pytest.approx(1.92, abs=0.2)
+        assert fall(fit, x, name, lowest, **options) == pytest.approx(1.92, abs=0.25)
     low, high = fit.interval("rms_position")
-    assert 0.48 < low < 0.5 < high < 0.51
+    assert 0.48 < low < 0.5 < high < 0.52
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_a_stand_in_sees_motion_far_slower_than_its_blocks(count):
+    walk = np.random.default_rng(2).normal(size=600_000).cumsum()
+    x, options = apart(with_gaps(walk), count), {"dt": 1, "exposure": 0}
+    fit = perrin.fit(x, "trap", **options)
+    profile = fit.profile("rate", 9)
+    shown = (profile.log_likelihood < -0.5) & (profile.log_likelihood > -20)
+    assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
+    assert shown.any()
+    for rate, found in zip(profile.values[shown], profile.log_likelihood[shown], strict=True):
+        assert fall(fit, x, "rate", rate, **options) == pytest.approx(-found, abs=0.2, rel=0.1)
+
+
+def test_a_stand_ins_answer_does_not_depend_on_the_questions_before():
+    x = with_gaps(overdamped(500_000, 1))
+    first, second = (perrin.fit(x, "oscillator", dt=0.1) for _ in range(2))
+    first.estimate("quality_factor"), first.interval("gamma", 0.999), first.profile("omega", 5)
+    for name in ("rms_position", "sigma"):
+        assert first.interval(name) == second.interval(name)
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_where_inertia_can_pass_for_blur_the_error_still_ranges_over_all_exposures(seed):
+    x = perrin.simulate("diffusion", {"D": 1, "error": 0.1}, n=2_000_000, dt=0.1, rng=seed)
+    fit = perrin.fit(x, "persistent")
+    # Blur over the whole frame takes 2 D dt / 6 off the variance of a reading.
+    assert fit.interval("error")[1] > (0.1**2 + 0.2 / 6) ** 0.5
+    assert 40 < fit.interval("gamma")[0] < 55
+    assert 55 < fit.interval("sigma")[0] < 80

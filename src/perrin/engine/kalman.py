@@ -18,7 +18,7 @@ from perrin.engine.belief import (
     without_own_error,
     zeros,
 )
-from perrin.engine.prediction import begin_track, predict, usual_steps
+from perrin.engine.prediction import begin_track, predict, remembered_steps
 from perrin.engine.schedule import (
     GAP,
     READING,
@@ -52,7 +52,7 @@ def kalman_filter(
     lanes = spread(0.0)
     values = load_like(slots, 0, blank_values(system, lanes))
     belief = load_like(memory, 0, blank_belief(system, lanes))
-    steps = usual_steps(system, values, pace.frame)
+    steps = remembered_steps(system, values, pace.frame, memory)
     stride = system.channels * WIDTH
     is_seen = system.n_states == system.axes and not _is_obscured(values)
     unscored = no_innovation(system, lanes)

@@ -68,6 +68,17 @@ class Likelihood:
         return int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).sum()) // self.n_series
 
     @property
+    def effort(self) -> int:
+        """Roughly what a reading takes, in readings of an exact filter on even steps."""
+        system = self.system
+        return 40 if system.n_kicks else 1 if system.is_exact and self.pace.frame else 6
+
+    @property
+    def cost(self) -> int:
+        """The effort of one pass over every set."""
+        return int((self.pieces[..., END] - self.pieces[..., WARM]).sum()) * self.effort
+
+    @property
     def covered(self) -> Ints:
         """The readings that the first set scores."""
         spans = self.pieces[0, self.pieces[0, :, SERIES] == 0]
@@ -79,19 +90,17 @@ class Likelihood:
 
     def separately(self, tracks_in_a_set: int = 1) -> "Likelihood":
         """A set for each run of this many tracks."""
-        edges = self.readings.starts[::tracks_in_a_set, None]
-        return self._with_pieces(edges[:-1], edges[:-1], edges[1:])
+        edges = self.readings.starts[::tracks_in_a_set]
+        return self.on_spans(edges[:-1], edges[:-1], edges[1:])
 
     def blocks(self, number: int) -> "Likelihood":
         size = max(8, -(-self.readings.positions.shape[1] // number))
         cut = self._cut(size, _WARM_UP, whole_tracks=size >= np.diff(self.readings.starts).max())
-        first_series = cut.pieces[0, cut.pieces[0, :, SERIES] == 0, WARM:]
-        return self._with_pieces(*first_series.T[:, :, None])
+        return self.on_spans(*cut.pieces[0, cut.pieces[0, :, SERIES] == 0, WARM:].T)
 
-    def after(self, begin: int, warm_up: int) -> "Likelihood":
-        """Scoring only the readings from `begin` on."""
-        edges = np.array([begin - warm_up, begin, self.readings.starts[-1]])
-        return self._with_pieces(*edges[:, None, None])
+    def on_spans(self, warm: Ints, begin: Ints, end: Ints) -> "Likelihood":
+        """A set for each span of readings, whose filter starts at `warm`."""
+        return self._with_pieces(warm[:, None], begin[:, None], end[:, None])
 
     def pilot(self, points: int) -> "Likelihood":
         total = self.readings.positions.shape[1]
@@ -155,10 +164,10 @@ class Likelihood:
         """The totals, and what the filter remembered after the last job."""
         system, (problems, groups) = self.system, slots.shape[:2]
         sets = np.zeros(problems, dtype=np.int64) if sets is None else sets
-        hypotheses, effort = _NO_HYPOTHESES, groups * (1 if system.is_exact else 8)
+        hypotheses = _NO_HYPOTHESES
         if system.n_kicks:
             hypotheses = hypotheses_for(system, slots, self.readings.errors.size > 0)
-            slots, effort = with_stable_nodes(system, slots), effort * 16
+            slots = with_stable_nodes(system, slots)
         jobs, lanes = problems * self.pieces.shape[1], groups * WIDTH
         products = np.zeros((jobs, lanes, lanes)) if gram else _NONE
         totals = Totals(np.zeros((jobs, groups, 2, WIDTH)), products, np.zeros((jobs, 3)), trace)
@@ -167,13 +176,13 @@ class Likelihood:
 
         def work(part: int) -> Floats:
             first, last = jobs * part // parts, jobs * (part + 1) // parts
-            memory = np.zeros((groups, carried))
+            memory = np.zeros((groups, carried + system.steps_length * WIDTH))
             score_jobs(*inputs, first, last, memory, totals)
-            return memory
+            return memory[:, :carried]
 
         length = self.pieces[0, 0, END] - self.pieces[0, 0, BEGIN]
         # A thread each while that is quick, and then more slices, which even out the load.
-        worth = int(jobs * length * effort // _WORK_FOR_THREADS)
+        worth = int(jobs * length * groups * self.effort // _WORK_FOR_THREADS)
         threads = thread_count()
         parts = min(jobs, 1 + worth, threads * (_SLICES if worth > _LONG_WORK * threads else 1))
         return totals, in_threads(work, range(parts))[-1]

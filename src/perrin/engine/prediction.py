@@ -6,10 +6,11 @@ A reading at time t is the mean position from t - exposure/2 to t + exposure/2.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from perrin.arrays import Floats
 from perrin.compiled.cache import subroutine
 from perrin.compiled.elementary import maximum
-from perrin.compiled.graph import Term, largest
-from perrin.compiled.lanes import narrow, specialised, traced
+from perrin.compiled.graph import WIDTH, Term, largest, where
+from perrin.compiled.lanes import load_like, narrow, specialised, store, traced
 from perrin.engine.belief import (
     Belief,
     Reading,
@@ -27,6 +28,7 @@ from perrin.engine.transition import (
     apply_transition,
     compose,
     generator_at,
+    no_change,
     transition,
 )
 
@@ -51,6 +53,27 @@ class Stage(NamedTuple):
 def usual_steps(system: System, values: Term, frame: float) -> Steps:
     exposure = _exposure_step(system, values, blank_belief(system, values), 0.0)
     return Steps(exposure, _whole_step(system, values, exposure, frame))
+
+
+@subroutine
+def remembered_steps(system: System, values: Term, frame: float, memory: Floats) -> Steps:
+    """`usual_steps`, kept at the end of `memory` for as long as the values stay the same."""
+    place = len(memory) - system.steps_length * WIDTH
+    last, steps = load_like(memory, place, (values, _blank_steps(system, values)))
+    if _differ(values, last):
+        steps = usual_steps(system, values, frame)
+        store(memory, place, (values, steps))
+    return Steps(*steps)
+
+
+@traced
+def _blank_steps(system: System, like: Term) -> Steps:
+    return Steps(no_change(system, like), no_change(system, like))
+
+
+@traced
+def _differ(values: Term, others: Term) -> float:
+    return narrow(largest(where(abs(values - others).sum() < 5e-324, 0.0, 1.0)))
 
 
 @specialised
@@ -81,8 +104,10 @@ def lasts(stage: Stage) -> float:
 
 
 @subroutine
-def _fits_frame(values: Term, pace: Pace) -> bool:
-    return lasts(stages(values, 0.0, 0.0)[1]) <= pace.frame
+def _is_few_frames(values: Term, gap: float, frame: float) -> bool:
+    if not gap < _FEW_FRAMES * frame or lasts(stages(values, 0.0, 0.0)[1]) > frame:
+        return False
+    return abs(gap / frame - round(gap / frame)) < 1e-9
 
 
 @subroutine
@@ -105,7 +130,7 @@ def _predict_exactly(
         step = steps.frame
     elif gap == 0:
         step = steps.exposure
-    elif gap < _FEW_FRAMES * pace.frame and not system.remembers and _fits_frame(values, pace):
+    elif not system.remembers and _is_few_frames(values, gap, pace.frame):
         # Going through each missing frame is quicker than working out a step over all of them.
         step = steps.frame
         for _ in range(round(gap / pace.frame) - 1):

@@ -28,6 +28,8 @@ class Pace(NamedTuple):
     substeps: float
     """Of the parabolic scheme, to a typical step."""
     reports_quantiles: bool = False
+    ticks: float = 1.0
+    """Points of the grid to a frame: 1, but for a thinned track that keeps a few readings more."""
 
 
 class Readings(NamedTuple):
@@ -42,7 +44,7 @@ class Readings(NamedTuple):
 @kernel
 def schedule(
     readings: Readings,
-    frame: float,
+    pace: Pace,
     axis: int,
     axes: int,
     keeps_missing: bool,
@@ -57,7 +59,8 @@ def schedule(
     Returns the track and `last` to go on from, and how many numbers the filter is to score.
     """
     positions, errors, times, starts = readings
-    scored, per_frame = 0, 1 / frame
+    scored, frame = 0, pace.frame
+    tick, per_tick = frame / pace.ticks, pace.ticks / frame
     for i in range(begin, end):
         if i == starts[track + 1]:
             track, last = track + 1, -1
@@ -77,7 +80,7 @@ def schedule(
             rows[k, ROLE], rows[k, GAP] = START, 0.0
         else:
             gap = times[i] - times[last] if times.size else (i - last) * frame
-            gap = np.rint(gap * per_frame) * frame if frame and times.size else gap
+            gap = np.rint(gap * per_tick) * tick if frame and times.size else gap
             regular = gap == frame and present == axes and not errors.size
             rows[k, ROLE] = REPEAT if gap == 0 else REGULAR if regular else STEP
             rows[k, GAP] = gap

@@ -72,7 +72,7 @@ def score_jobs(
             count = ((begin if at < begin else end) - at - 1) % CHUNK + 1
             axis, axes, keeps = series * system.inputs, system.inputs, system.remembers > 0
             track, last, scored = schedule(
-                readings, pace.frame, axis, axes, keeps, at, at + count, track, last, rows
+                readings, pace, axis, axes, keeps, at, at + count, track, last, rows
             )
             for group in range(groups):
                 values, run = slots[problem, group, series], rows[:count]

@@ -45,7 +45,7 @@ def transition(system: System, generator: Generator) -> Transition:
     while speed * fraction > _SHORT and doublings < _MOST_DOUBLINGS:
         doublings += 1
         fraction *= 0.5
-    step = _horner(system, generator, _no_change(system, generator), fraction / _TERMS)
+    step = _horner(system, generator, no_change(system, generator), fraction / _TERMS)
     for term in range(_TERMS - 1, 0, -1):
         step = _horner(system, generator, step, fraction / term)
     for _ in range(doublings):
@@ -96,7 +96,7 @@ def lyapunov(matrix: Term, covariance: Term) -> Term:
 
 
 @traced
-def _no_change(system: System, like: Generator) -> Transition:
+def no_change(system: System, like: Term) -> Transition:
     size = system.size
     return Transition(zeros(size, size), zeros(size), zeros(size, size))
 

@@ -18,8 +18,7 @@ from perrin.inference.search.coarseness import correction_for
 from perrin.inference.search.frequencies import canonical_phases
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.strategy import search
-from perrin.inference.trust.intervals import Solution
-from perrin.inference.trust.verdicts import LEVEL
+from perrin.inference.trust.intervals import LEVEL, Solution
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 from perrin.model.roles import roles_of

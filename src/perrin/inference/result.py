@@ -20,9 +20,9 @@ from perrin.inference.posing.options import Options
 from perrin.inference.search.curvature import parameter_covariance, standard_errors
 from perrin.inference.trust import derived
 from perrin.inference.trust.estimate import Estimate, limit_text, within_interval
-from perrin.inference.trust.intervals import Solution
+from perrin.inference.trust.intervals import LEVEL, Solution
 from perrin.inference.trust.likelihood_curve import Profile, likelihood_profile
-from perrin.inference.trust.verdicts import LEVEL, Verdicts
+from perrin.inference.trust.verdicts import Verdicts
 from perrin.mappings import ReadOnly
 from perrin.model.roles import roles_of
 

@@ -173,10 +173,8 @@ def _residuals(specimen: Specimen) -> Section:
 
 def _profiles(fit: "Fit") -> Section:
     names = _undetermined(fit)[:_MOST_PROFILES]
-    effort = 1 if fit.model.is_linear and not (fit.model.kicks or fit.model.is_driven) else 8
-    profiled = fit.solution.summit.problem
-    size = profiled.likelihood.n_points * fit.tracks.dims
-    points = _PROFILE_WORK // (size * effort * max(len(names), 1))
+    profiled = fit.solution.summit.problem()
+    points = _PROFILE_WORK // (profiled.likelihood.cost * max(len(names), 1))
     if {*names} <= {"error", "exposure"} and profiled.trusts_blur:
         points = _PROFILE_POINTS
 

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from perrin.arrays import Floats
 from perrin.inference.trust.estimate import Estimate, limit_text
-from perrin.inference.trust.verdicts import LEVEL
+from perrin.inference.trust.intervals import LEVEL
 
 
 class Sample(NamedTuple):

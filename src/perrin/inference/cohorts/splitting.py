@@ -24,7 +24,7 @@ from perrin.inference.result import Fit
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
 from perrin.inference.search.optimiser import Optima, finished, maximise
 from perrin.inference.trust.estimate import Estimate, limit_text
-from perrin.inference.trust.verdicts import LEVEL
+from perrin.inference.trust.intervals import LEVEL
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
 from perrin.progress import progress

@@ -72,7 +72,10 @@ class Problem:
         return self.coordinates.value(point)[self.naming.slots]
 
     def fastest_rate(self, point: Floats) -> float:
-        """Of the force near the middle of the data, times the step."""
+        return float(self.rates(point).max())
+
+    def rates(self, point: Floats) -> Floats:
+        """The force's rates near the middle of the data, times the step."""
         model = self.system.model
         known = self.system.by_symbol(self.slots(point)[0]) | dict.fromkeys(
             [TIME, *model.states], 0.0
@@ -83,8 +86,8 @@ class Problem:
             slopes = [
                 [evaluate(derivative(f, s), known) for s in model.states] for f in model.drift
             ]
-        rate = abs(np.linalg.eigvals(np.nan_to_num(np.array(slopes, dtype=float)))).max()
-        return float(rate * self.recording.steps[2])
+        jacobian = np.nan_to_num(np.array(slopes, dtype=float))
+        return np.asarray(abs(np.linalg.eigvals(jacobian)) * self.recording.steps[2])
 
     def score(self, lanes: Floats, sets: Ints, *, gram: bool = True) -> Scores:
         """For points of shape (len(sets), groups * WIDTH, names)."""

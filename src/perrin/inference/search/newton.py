@@ -259,20 +259,14 @@ def _even_probes(
     matrix: Floats, count: float, point: Floats, terrain: Terrain, factor: Floats, basis: Floats
 ) -> None:
     """Probes that each move a reading's standardised innovation by about _PROBE."""
-    n = len(matrix)
-    for a in range(n):
+    n, size = len(matrix), _PROBE * np.sqrt(count)
+    for a, i in enumerate(terrain.moving):
         for b in range(n):
-            factor[a, b], basis[a, b] = matrix[a, b], (a == b) * _PROBE * np.sqrt(count)
+            factor[a, b], basis[a, b] = matrix[a, b], (a == b) * size
+        # Where the data are flat, this keeps the probes short and apart from each other.
+        factor[a, a] += (size / _LONGEST_PROBE / _unit(terrain.shapes[i], point[i])) ** 2
     cholesky(factor)
-    for a in range(n):
-        solve_lower(factor, basis[a])
     for b in range(n):
-        excess = 1.0
-        for a, i in enumerate(terrain.moving):
-            excess = max(
-                excess, abs(basis[a, b]) / _unit(terrain.shapes[i], point[i]) / _LONGEST_PROBE
-            )
-        for a in range(n):
-            basis[a, b] /= excess
+        solve_lower(factor, basis[b])
         # A probe must survive the rounding of the point that it is added to.
         basis[b, b] = max(basis[b, b], 1e-13 * abs(point[terrain.moving[b]]))

@@ -21,6 +21,8 @@ _COPIES = 200
 _LARGEST_COPY, _THINNED_COPY, _FEW_TRACKS = 600, 150, 8
 _IRREGULAR = 0.3
 """The relative error of a rate that about twenty relaxation times give."""
+_MANY_TIMES = 1000
+"""Relaxation times in a record. A rate that is vague all the same is too fast, not too slow."""
 
 
 def irregular(problem: Problem, point: Floats, errors: Floats) -> list[int]:
@@ -30,6 +32,8 @@ def irregular(problem: Problem, point: Floats, errors: Floats) -> list[int]:
         return []
     is_small = problem.tracks.n_points * problem.tracks.dims <= _LARGEST_COPY
     if not (is_small or (system.is_exact and problem.tracks.n_tracks <= _FEW_TRACKS)):
+        return []
+    if not is_small and problem.rates(point).min() * problem.tracks.n_points > _MANY_TIMES:
         return []
     relative = errors / np.where(problem.coordinates.shapes == Shape.LOG, 1, abs(point) + 1e-300)
     roles = roles_of(system.model)

@@ -48,8 +48,7 @@ def laplace(problem: Problem, point: Floats) -> Laplace:
 def log_evidence(problem: Problem, point: Floats) -> float:
     if not problem.free.any():
         return float(problem.log_likelihoods(point[None])[0])
-    system = problem.system
-    cost = problem.likelihood.n_points * (40 if system.n_kicks else 1 if system.is_exact else 6)
+    cost = problem.likelihood.n_points * problem.likelihood.effort
     count = int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, _MOST_DRAWS)) // 8 * 8
     _, mean, covariance = laplace(problem, point)
     rng, estimates = np.random.default_rng(0), []

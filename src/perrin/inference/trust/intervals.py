@@ -14,7 +14,6 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.scales import FARTHEST_LOG
 from perrin.inference.search.coarseness import Correction
 from perrin.inference.search.curvature import coordinate_covariance
-from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.search.strategy import rival_optima
 from perrin.inference.trust.calibration import calibrated_sigmas, irregular
@@ -22,10 +21,13 @@ from perrin.inference.trust.checks import Finding, run_checks
 from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
 from perrin.inference.trust.evidence import log_evidence
 from perrin.inference.trust.profile import Ends, outermost_ends
-from perrin.inference.trust.summit import Summit, below, summit_of
+from perrin.inference.trust.ridge import below
+from perrin.inference.trust.sandwich import sandwich_covariance
+from perrin.inference.trust.summit import Request, Summit, summit_of
 from perrin.model.roles import roles_of
 
-_BLOCKS, _FEWEST_BLOCKS = 100, 8
+LEVEL = 0.95
+
 _SIDES = np.array([-1.0, 1.0])
 _MOST_EXCESS = 1.4
 _UNSEEN = 30.0
@@ -101,32 +103,20 @@ class Solution:
 
     @cached_property
     def robust_covariance(self) -> Floats:
-        """Where a check failed, the sandwich, from how the score varies between blocks of data."""
-        problem = self.problem
-        number = min(_BLOCKS, int(np.sqrt(problem.likelihood.n_points)))
-        if (
-            not self.findings
-            or (blocks := problem.likelihood.blocks(number)).n_sets < _FEWEST_BLOCKS
-        ):
+        """Where a check failed, the sandwich."""
+        problem, point, plain = self.problem, self.optimum.point[0], self.plain_covariance
+        if not self.findings or (sandwich := sandwich_covariance(problem, point, plain)) is None:
             return self.covariance
-        count = blocks.n_sets
-        coordinates = problem.coordinates.repeated(count)
-        apart = replace(problem, likelihood=blocks, coordinates=coordinates, penalty=None)
-        starts = with_some_blur(problem, self.optimum.point).repeat(count, axis=0)
-        scores = maximise(apart, starts, np.arange(count), 0.0, iterations=1).gradient
-        effects = (scores - scores.mean(axis=0)) @ self.plain_covariance
-        # The allowance for estimating it from few blocks is that of Student's t.
-        sandwich = effects.T @ effects * count / (count - 1) * (1 + 2.5 / count)
         growth = np.divide(
             sandwich.diagonal(), self.errors**2, where=problem.free, out=np.ones(len(sandwich))
         )
-        return np.asarray(
-            sandwich + (self.covariance - self.plain_covariance) * np.maximum(growth, 1)
-        )
+        return np.asarray(sandwich + (self.covariance - plain) * np.maximum(growth, 1))
 
     @cached_property
     def summit(self) -> Summit:
-        return summit_of(self.problem, self.optimum)
+        index, side = self._both_ends(np.flatnonzero(self.problem.free).tolist())
+        usual = Request(index, side, self._targets(index, sigmas_for(LEVEL)))
+        return summit_of(self.problem, self.optimum, usual)
 
     def misfit_factor(self, direction: Floats) -> float:
         """By how much failed checks enlarge the standard error along this direction."""
@@ -185,7 +175,7 @@ class Solution:
 
     def _sheared_ends(self, direction: Floats, lead: int, level: float) -> Ends:
         """Make direction . u a coordinate, in the place of `lead`, and profile that."""
-        problem, forward = self.summit.problem, np.eye(len(direction))
+        problem, forward = self.summit.problem(), np.eye(len(direction))
         forward[lead] = direction
         back = np.linalg.inv(forward).astype(float)
         lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
@@ -199,24 +189,34 @@ class Solution:
         return Ends(ends.point @ back.T, ends.is_open)
 
     def _find(self, indices: list[int], level: float) -> None:
-        names, tied = self.problem.naming.names, self.degeneracy.names if self.degeneracy else ()
         everywhere = Ends(self.optimum.point.repeat(2, axis=0), np.ones(2, dtype=bool))
         found = dict.fromkeys(indices, everywhere)
-        if separable := [i for i in indices if names[i] not in tied]:
-            index, side = np.repeat(separable, 2), np.tile(_SIDES, len(separable))
-            point, is_open = self._ends(index, side, np.full(len(index), sigmas_for(level)))
+        index, side = self._both_ends(indices)
+        if index.size:
+            point, is_open = self._ends(index, side, sigmas_for(level))
             for k in np.flatnonzero(np.isin(index, self._weak) & ~is_open):
                 point[k], is_open[k] = self._calibrated_end(index[k], side[k], point[k], level)
-            found |= {i: Ends(point[index == i], is_open[index == i]) for i in separable}
+            found |= {i: Ends(point[index == i], is_open[index == i]) for i in index.tolist()}
         # Locations last, since they may drop out with the others.
         locations = roles_of(self.problem.system.model).locations
         for i in sorted(found, key=lambda i: self.problem.naming.bases[i] in locations):
             is_open = found[i].is_open | self._drops_out(i, level)
             self._intervals[i, level] = self._as_interval(Ends(found[i].point, is_open), i)
 
-    def _ends(self, index: Ints, side: Floats, sigmas: Floats) -> Ends:
-        widenings = [self.widening(axis) for axis in np.eye(len(self.problem.free))[index]]
-        return outermost_ends(self.summit.problem, self._optima, index, side, sigmas * widenings)
+    def _both_ends(self, indices: list[int]) -> tuple[Ints, Floats]:
+        """The index and the side of each end, for those coordinates that the data can separate."""
+        names, tied = self.problem.naming.names, self.degeneracy.names if self.degeneracy else ()
+        separable = np.array([i for i in indices if names[i] not in tied], dtype=np.int64)
+        return separable.repeat(2), np.tile(_SIDES, len(separable))
+
+    def _targets(self, index: Ints, sigmas: float) -> Floats:
+        axes = np.eye(len(self.problem.free))[index]
+        return np.array([sigmas * self.widening(axis) for axis in axes])
+
+    def _ends(self, index: Ints, side: Floats, sigmas: float) -> Ends:
+        request = Request(index, side, self._targets(index, sigmas))
+        known = self.summit.recall(request)
+        return known or outermost_ends(self.summit.problem(), self._optima, *request)
 
     @cached_property
     def _weak(self) -> list[int]:
@@ -234,7 +234,7 @@ class Solution:
         self, index: int, side: float, end: Floats, level: float
     ) -> tuple[Floats, bool]:
         def reach(sigmas: float) -> tuple[Floats, bool]:
-            point, is_open = self._ends(np.array([index]), np.array([side]), np.array([sigmas]))
+            point, is_open = self._ends(np.array([index]), np.array([side]), sigmas)
             return point[0], bool(is_open[0])
 
         def threshold(point: Floats) -> float:
@@ -266,7 +266,7 @@ class Solution:
         doubtful = np.flatnonzero(strengths & problem.free & (self.errors > 0.15))
         for interval in self.intervals(doubtful.tolist(), level):
             for point in interval.ends.point[interval.ends.is_open]:
-                there = maximise(problem, point[None], FIRST_SET, 0.0, iterations=1)
+                there = maximise(self.summit.problem(), point[None], FIRST_SET, 0.0, iterations=1)
                 if there.information[0, index, index] < _UNSEEN**-2:
                     return True
         return False

@@ -8,9 +8,8 @@ import numpy as np
 from perrin.arrays import Floats
 from perrin.errors import InputError
 from perrin.inference.posing.coordinates import Shape
-from perrin.inference.trust.intervals import Solution
+from perrin.inference.trust.intervals import LEVEL, Solution
 from perrin.inference.trust.profile import profile_curve
-from perrin.inference.trust.verdicts import LEVEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,8 +53,8 @@ def likelihood_profile(solution: Solution, name: str, unit: str | None, points: 
     width = ends[1, index] - ends[0, index]
     margin = _MARGIN * (min(1, 3 / abs(width)) if is_log else 1) * (ends[1] - ends[0])
     ends = (ends + np.array([-margin, margin])).clip(coordinates.lower, coordinates.upper)
-    profiled, optima = solution.summit
-    falls, found = profile_curve(profiled, optima.rows([0]), index, ends, points)
+    profiled, peak = solution.summit.problem(to_draw=True), solution.summit.optima.rows([0])
+    falls, found = profile_curve(profiled, peak, index, ends, points)
     values = coordinates.value((found + solution.shift).clip(coordinates.lower, coordinates.upper))[
         :, index
     ]

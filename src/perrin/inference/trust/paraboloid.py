@@ -1,8 +1,11 @@
 """The likelihood of very many readings, read off its curvature with no pass over the data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from perrin.arrays import Bools, Floats, Ints
+from perrin.engine.stand_in import StandIn
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
@@ -14,13 +17,14 @@ _NEAR = 0.05
 
 
 def is_plentiful(problem: Problem) -> bool:
-    return problem.likelihood.n_points > _PLENTY
+    """Whether passes are so dear that the paraboloid should serve wherever it can."""
+    return problem.likelihood.n_points > _PLENTY and not isinstance(problem.likelihood, StandIn)
 
 
 def is_vague(problem: Problem, optimum: Optima) -> bool:
-    """Whether the interval of a positive parameter reaches beyond where the paraboloid holds."""
-    errors = coordinate_errors(problem, optimum.information)[0]
-    return bool((2 * errors[problem.coordinates.shapes == Shape.LOG] > _NEAR).any())
+    """Whether an interval reaches beyond where the paraboloid holds."""
+    errors = coordinate_errors(problem, optimum.information)
+    return not _holds(replace(problem, trusts_blur=True), optimum, 2 * errors).all()
 
 
 def foreseen(problem: Problem, optima: Optima, points: Floats, sets: Ints, pinned: Ints) -> Optima:
@@ -37,10 +41,14 @@ def foreseen(problem: Problem, optima: Optima, points: Floats, sets: Ints, pinne
 
 def is_foreseeable(problem: Problem, optima: Optima, found: Optima, pinned: Ints) -> Bools:
     """Whether each climb ends where the paraboloid holds, or so low that it does not matter."""
+    holds = _holds(problem, optima, found.point + found.step - optima.point)
+    is_hopeless = found.value + found.gain < optima.value - _HOPELESS
+    return np.asarray(holds.all(axis=1) | (is_hopeless & holds[np.arange(len(pinned)), pinned]))
+
+
+def _holds(problem: Problem, optima: Optima, moves: Floats) -> Bools:
     shapes, names = problem.coordinates.shapes, problem.naming.names
     is_straight = (shapes == Shape.COEFFICIENT) | np.isin(names, ["error"])
     is_straight[problem.naming.index("exposure")] = problem.trusts_blur
     reach = _NEAR * np.where(shapes == Shape.LOG, 1, np.maximum(1, abs(optima.point)))
-    holds = is_straight | (abs(found.point + found.step - optima.point) < reach)
-    is_hopeless = found.value + found.gain < optima.value - _HOPELESS
-    return np.asarray(holds.all(axis=1) | (is_hopeless & holds[np.arange(len(pinned)), pinned]))
+    return np.asarray(is_straight | (abs(moves) < reach))

@@ -11,11 +11,10 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.trust.bracket import STRIDE, Brackets
 from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plentiful
 
-_CLOSE = 0.08
-"""In standard errors; a last Newton step then leaves much less."""
-_STRIDE, _FAR_LOG, _FAR_LINEAR, _LEVEL = 2.5, 4.0, 1e3, 0.02
+_FAR_LOG, _FAR_LINEAR, _LEVEL = 4.0, 1e3, 0.02
 _ROUNDS, _ROUGH = 40, 0.02
 
 
@@ -88,80 +87,54 @@ def _untilted(problem: Problem, optima: Optima, sets: Ints) -> tuple[Problem, Op
 def _find_ends(
     problem: Problem, optima: Optima, sets: Ints, index: Ints, side: Floats, target: Floats
 ) -> Ends:
-    rows, coordinates = np.arange(len(sets)), problem.coordinates
-    origin, peak = optima.point[rows, index], optima.value + optima.gain
-    room = abs(
-        np.where(side > 0, coordinates.upper[sets, index], coordinates.lower[sets, index]) - origin
-    )
-    is_log = coordinates.shapes[index] == Shape.LOG
-    is_unbounded = coordinates.shapes[index] == Shape.COEFFICIENT
+    coordinates = problem.coordinates
+    origin, peak = optima.point[np.arange(len(sets)), index], optima.value + optima.gain
+    bound = np.where(side > 0, coordinates.upper[sets, index], coordinates.lower[sets, index])
+    is_log, room = coordinates.shapes[index] == Shape.LOG, abs(bound - origin)
+    stride = STRIDE * np.where(is_log, 1, 1 + abs(origin))
+    stride[coordinates.shapes[index] == Shape.COEFFICIENT] = np.inf
 
-    inner, inner_sigmas, outer = (
-        np.zeros(len(rows)),
-        np.zeros(len(rows)),
-        np.full(len(rows), np.inf),
-    )
     anchor, probes = optima.point.copy(), optima.probes.copy()
     direction, error = _ridge(problem, optima.information, index)
-    stride = np.where(is_log, _STRIDE, np.where(is_unbounded, np.inf, _STRIDE * (1 + abs(origin))))
-    distance = np.minimum(np.minimum(target * error, stride), room)
-    ends, is_open = optima.point.copy(), room <= 0
-    active = np.flatnonzero(~is_open)
+    brackets = Brackets(target, np.minimum(target * error, stride), room, is_log)
+    is_open = room <= 0
+    k = np.flatnonzero(~is_open)
     for _ in range(_ROUNDS):
-        if not active.size:
+        if not k.size:
             break
-        k, local, j = active, np.arange(len(active)), index[active]
-        starts = anchor[k] + _limited(
-            problem, anchor[k], direction[k] * (side * (distance - inner))[k, None]
-        )
-        starts[local, j] = origin[k] + side[k] * distance[k]
+        local, j, distance = np.arange(len(k)), index[k], brackets.distance[k]
+        step = distance - brackets.inner[k]
+        starts = anchor[k] + _limited(problem, anchor[k], direction[k] * (side[k] * step)[:, None])
+        starts[local, j] = here = origin[k] + side[k] * distance
         held = Optima.unscored(starts, probes[k])
         found = _best_with(problem, optima.rows(k), held, sets[k], j, _ROUGH)
         with np.errstate(all="ignore"):
             sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
             pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
-            newton = distance[k] + (target[k] - sigmas) * sigmas / (-side[k] * pull)
+            slope = -side[k] * pull / sigmas
 
-        is_inside = sigmas < target[k]
-        here = starts[local, j]
-        is_level = abs(sigmas - inner_sigmas[k]) < _LEVEL
+        is_inside, is_level = sigmas < target[k], abs(sigmas - brackets.inner_sigmas[k]) < _LEVEL
         is_far = np.where(
             is_log[k],
-            is_level & (side[k] * here > _FAR_LOG) & (distance[k] - inner[k] > 1),
-            distance[k] > _FAR_LINEAR * (1 + abs(origin[k])),
+            is_level & (side[k] * here > _FAR_LOG) & (step > 1),
+            distance > _FAR_LINEAR * (1 + abs(origin[k])),
         )
-        is_open[k] = is_inside & (is_far | (distance[k] >= room[k]))
-        outer[k] = np.where(is_inside, outer[k], distance[k])
-        moved = k[is_inside]
-        inner[moved], inner_sigmas[moved] = distance[moved], sigmas[is_inside]
-        anchor[moved], probes[moved] = (
-            (found.point + found.step)[is_inside],
-            found.probes[is_inside],
-        )
-
-        is_bracketed = (newton >= inner[k]) & (newton <= np.minimum(outer[k], room[k]))
-        # Near the peak, or on a plateau at its height, the slope is only noise.
-        is_bracketed &= sigmas > 0.2 * target[k]
-        is_found = is_bracketed & (abs(sigmas - target[k]) < _CLOSE) & ~is_open[k]
-        # A curve that levels off just short of the target never gets there.
-        is_found &= ~is_log[k] | (abs(newton - distance[k]) < 0.2)
-        is_cliff = inner[k] > outer[k] * (1 - 1e-3)
+        failed = ~found.converged & np.isfinite(found.value)
+        is_found, is_stuck = brackets.take(k, sigmas, slope, failed)
         # A positive parameter that only breaks the filter, far out, has no limit in the data.
-        is_open[k] |= is_cliff & is_log[k] & (inner_sigmas[k] < target[k] - 0.5)
-        ends[k] = np.where(is_found[:, None], found.point + found.step, anchor[k])
-        ends[k[is_found], j[is_found]] = (origin[k] + side[k] * newton)[is_found]
+        is_open[k] = is_stuck & is_log[k] & (brackets.inner_sigmas[k] < target[k] - 0.5)
+        is_open[k] |= is_inside & (is_far | (distance >= room[k]))
 
-        leap = np.minimum(4 * inner[k], np.where(is_log[k], _STRIDE, np.inf))
-        farthest = np.minimum(inner[k] + leap, room[k])
-        fallback = np.where(np.isinf(outer[k]), farthest, (inner[k] + outer[k]) / 2)
-        limit = np.where(np.isinf(outer[k]), farthest, outer[k])
-        distance[k] = np.where(is_bracketed & (newton < limit), newton, fallback)
-        goes_on = ~(is_found | is_cliff | is_open[k])
+        moves = is_inside | is_found
+        anchor[k[moves]], probes[k[moves]] = (found.point + found.step)[moves], found.probes[moves]
+        is_closed = (is_found | is_stuck) & ~is_open[k]
+        anchor[k[is_closed], j[is_closed]] = (origin + side * brackets.distance)[k[is_closed]]
+        goes_on = ~(is_closed | is_open[k])
         turned = is_inside & goes_on
         direction[k[turned]] = _ridge(problem, found.information[turned], j[turned])[0]
-        active = k[goes_on]
-    is_open[active] = np.isinf(outer[active])
-    return Ends(ends, is_open)
+        k = k[goes_on]
+    is_open[k] = np.isinf(brackets.outer[k])
+    return Ends(anchor, is_open)
 
 
 def profile_curve(
@@ -184,7 +157,7 @@ def profile_curve(
             )
             start = last.point + _limited(problem, last.point, move)
             start[0, index] = places[place]
-            found = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned, 1e-3)
+            found = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned, _ROUGH)
             falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
             points[place] = (found.point + found.step)[0]
             last = found if np.isfinite(found.value[0]) else last
@@ -218,5 +191,8 @@ def _ridge(problem: Problem, information: Floats, index: Ints) -> tuple[Floats, 
 
 def _limited(problem: Problem, points: Floats, moves: Floats) -> Floats:
     shapes = problem.coordinates.shapes
-    reach = 2 * _STRIDE * np.where(shapes == Shape.LOG, 1, 1 + abs(points))
-    return np.where(shapes == Shape.COEFFICIENT, moves, moves.clip(-reach, reach))
+    reach = 2 * STRIDE * np.where(shapes == Shape.LOG, 1, 1 + abs(points))
+    is_safe = shapes == Shape.COEFFICIENT
+    # All by one factor, or the move would leave the valley that it follows.
+    excess = np.max(abs(moves) / reach * ~is_safe, axis=1, keepdims=True, initial=1)
+    return np.where(is_safe, moves, moves / excess)

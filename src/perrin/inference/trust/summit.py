@@ -1,120 +1,87 @@
-"""The optima from which profiles set out, so that intervals range over all exposures.
+"""Where profiles set out from: the optima, and the cheapest likelihood that will serve."""
 
-On a rough path blur trades off against measurement error along a ridge. It is long enough to bend,
-and at an exposure of zero nothing shows which way. So its far end is looked at: as a rival optimum,
-or where intervals are read off a paraboloid, to put a chord in the place of the ridge's tangent.
-On a smooth path the same is done where the closure's own error could have chosen the exposure.
-"""
-
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from perrin.arrays import Floats
-from perrin.inference.posing.coordinates import FIRST_SET, Shape
+from perrin.arrays import Floats, Ints
+from perrin.compiled.graph import WIDTH
+from perrin.engine.stand_in import StandIn
+from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
-from perrin.inference.search.coarseness import coarseness
-from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
 from perrin.inference.search.exposure import with_some_blur
-from perrin.inference.search.optimiser import Optima, finished, planned
-from perrin.inference.trust.condensed import condensed
+from perrin.inference.search.optimiser import Optima, finished, maximise
 from perrin.inference.trust.paraboloid import is_plentiful, is_vague
-from perrin.inference.trust.profile import profile_ends
+from perrin.inference.trust.profile import Ends, outermost_ends
+from perrin.inference.trust.ridge import over_exposures
 
-_LONG_RIDGE = 0.05
-"""In frames: both the exposure's standard error, and the room that the bounds leave it."""
-_SIGMAS, _BENT = 2.0, 0.3
-_FAVOUR = 3.0
-"""Times the coarseness. Under quadratic drag the true exposure loses up to half of that."""
-# Fewer readings than there are only lengthen the chord, and so widen the intervals.
-_MOST_EXACT, _MOST_IN_SUBSTEPS = 1 << 24, 1 << 20
+_BLOCK_SIZES = (64, 512)
+_LEAST_GAIN, _MOST_STRAIN = 3, 0.4
+_MATCH = 0.1
+"""In log-likelihood at the peak, and in proportion below it."""
 
 
-class Summit(NamedTuple):
-    problem: Problem
+class Request(NamedTuple):
+    """A row an end, as `outermost_ends` takes them."""
+
+    indices: Ints
+    sides: Floats
+    targets: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Summit:
+    surveyed: Problem
     optima: Optima
     """The fit's own comes first. Each `gain` is a depth below the peak."""
+    known: Mapping[tuple[float, ...], tuple[Floats, bool]] = field(default_factory=dict)
+    """By row of a request, the ends that were found on the way."""
+
+    def problem(self, *, to_draw: bool = False) -> Problem:
+        """A stand-in learns as it is used, and no answer should depend on the question before.
+
+        For a picture, it knows enough already.
+        """
+        if not isinstance(likelihood := self.surveyed.likelihood, StandIn):
+            return self.surveyed
+        return self.surveyed.on(likelihood.copy(learns=not to_draw))
+
+    def recall(self, request: Request) -> Ends | None:
+        rows = list(zip(*request, strict=True))
+        if not self.known.keys() >= set(rows):
+            return None
+        return Ends(*map(np.array, zip(*(self.known[row] for row in rows), strict=True)))
 
 
-def summit_of(problem: Problem, optimum: Optima) -> Summit:
+def summit_of(problem: Problem, optimum: Optima, usual: Request) -> Summit:
     # Where the paraboloid will not serve, profiles take hundreds of passes.
-    is_slow = is_plentiful(problem) and is_vague(problem, optimum)
-    if is_slow and (short := condensed(problem, optimum)):
-        start = Optima.unscored(with_some_blur(short, optimum.point), optimum.probes)
-        return summit_of(short, finished(short, start, FIRST_SET))
-    exposure, slack = problem.naming.index("exposure"), _slack(problem, optimum)
-    ridge = _ridge(problem, optimum, exposure, slack * problem.likelihood.n_points)
-    if is_plentiful(problem):
-        if ridge is not None:
-            optimum = _along(optimum, exposure, *_chord(problem, optimum, exposure, ridge, slack))
-        return Summit(replace(problem, trusts_blur=True), planned(problem, optimum, FIRST_SET))
-    if ridge is None:
-        return Summit(problem, optimum)
-    start = Optima.unscored(optimum.point + ridge, optimum.probes)
-    far = finished(problem, start, FIRST_SET, pinned=FIRST_SET + exposure)
-    is_bent = abs(far.point - start.point) > _BENT * coordinate_errors(problem, optimum.information)
-    if not (far.converged[0] and (slack or is_bent.any())):
-        return Summit(problem, optimum)
-    far = below(optimum, far, slack * problem.likelihood.n_points)
-    return Summit(problem, Optima.joined(optimum, far))
+    if is_plentiful(problem) and is_vague(problem, optimum) and not problem.system.is_spectral:
+        for size in _BLOCK_SIZES:
+            if summit := _on_stand_in(problem, optimum, usual, size):
+                return summit
+    return Summit(*over_exposures(problem, optimum))
 
 
-def below(optimum: Optima, rivals: Optima, slack: float = 0.0) -> Optima:
-    """The rivals, with their depths below the optimum's peak as `gain`."""
-    return rivals._replace(gain=np.maximum(optimum.value + optimum.gain - rivals.value - slack, 0))
-
-
-def _slack(problem: Problem, optimum: Optima) -> float:
-    """By how much a reading the closure may favour one exposure over another."""
-    system = problem.system
-    if not (system.is_inertial and system.can_diverge):
-        return 0.0
-    slack = _FAVOUR * coarseness(problem, optimum)
-    return slack if slack * problem.likelihood.n_points > _SIGMAS else 0.0
-
-
-def _ridge(problem: Problem, optimum: Optima, exposure: int, slack: float) -> Floats | None:
-    """The move along the tangent to just short of the farther bound, if that is a long one."""
-    column = coordinate_covariance(problem, optimum.information)[0, exposure]
-    is_long = column[exposure] * (1 + slack) > _LONG_RIDGE**2
-    is_rough = problem.coordinates.shapes[exposure] == Shape.LINEAR
-    if not is_long or not (is_rough or slack or is_plentiful(problem)):
+def _on_stand_in(problem: Problem, optimum: Optima, usual: Request, size: int) -> Summit | None:
+    """None unless blocks of this size are quicker, and the whole record confirms their ends."""
+    stand_in = StandIn.of_blocks(problem.likelihood, size)
+    if _LEAST_GAIN * stand_in.cost > problem.likelihood.cost:
         return None
-    tangent, error = column / column[exposure], problem.naming.index("error")
-    point, coordinates = optimum.point[0], problem.coordinates
-    lowest = coordinates.lower[0, exposure] - point[exposure]
-    if tangent[error] > 0:
-        lowest = max(lowest, 0.9 * (coordinates.lower[0, error] - point[error]) / tangent[error])
-    length = max(lowest, coordinates.upper[0, exposure] - point[exposure], key=abs)
-    return tangent * length if abs(length) > _LONG_RIDGE else None
+    short = problem.on(stand_in)
+    start = Optima.unscored(with_some_blur(problem, optimum.point), optimum.probes)
+    first = maximise(short, start, FIRST_SET, 0.0, iterations=1)
+    if not (np.isfinite(first.value[0]) and stand_in.strain < _MOST_STRAIN):
+        return None
+    _, optima = over_exposures(short, finished(short, first, FIRST_SET))
+    ends = outermost_ends(short, optima, *usual)
+    known = zip(zip(*usual, strict=True), zip(*ends, strict=True), strict=True)
+    summit = Summit(short, optima, dict(known))
 
-
-def _chord(
-    problem: Problem, optimum: Optima, index: int, ridge: Floats, slack: float
-) -> tuple[Floats, float]:
-    """To where the profile along the ridge ends, and how far the likelihood falls until there."""
-    most = _MOST_EXACT if problem.system.is_exact else _MOST_IN_SUBSTEPS
-    if (pilot := problem.likelihood.pilot(most)) is not problem.likelihood:
-        problem, start = problem.on(pilot), Optima.unscored(optimum.point, optimum.probes)
-        optimum = finished(problem, start, FIRST_SET, pinned=FIRST_SET + index)
-    lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
-    lower[0, index], upper[0, index] = sorted(optimum.point[0, index] + ridge[index] * np.arange(2))
-    within = replace(problem, coordinates=replace(problem.coordinates, lower=lower, upper=upper))
-    target = np.sqrt([_SIGMAS**2 + 2 * slack * problem.likelihood.n_points])
-    end = profile_ends(
-        within, optimum, FIRST_SET, FIRST_SET + index, np.sign(ridge[[index]]), target
-    )
-    chord = (end.point - optimum.point)[0]
-    return (chord, 0.0 if end.is_open[0] else _SIGMAS**2 / 2) if chord[index] else (ridge, 0.0)
-
-
-def _along(optimum: Optima, index: int, chord: Floats, fall: float) -> Optima:
-    """The paraboloid whose ridge in one coordinate follows the chord."""
-    others = np.where(np.arange(len(chord)) == index, 0.0, chord / chord[index])
-    gradient, information = optimum.gradient.copy(), optimum.information.copy()
-    pull = information[0] @ others
-    information[0, index] = information[0, :, index] = -pull
-    information[0, index, index] = others @ pull + 2 * fall / chord[index] ** 2
-    gradient[0, index] = -gradient[0] @ others
-    return optimum._replace(gradient=gradient, information=information)
+    closed_first = np.argsort(ends.is_open, kind="stable")
+    points = np.vstack([optima.point[0], ends.point[closed_first[: WIDTH - 1]]])
+    true, found = (each.log_likelihoods(points) for each in (problem, summit.problem(to_draw=True)))
+    with np.errstate(invalid="ignore"):
+        falls, errors = true[0] - true, found - found[0] - (true - true[0])
+    return None if (abs(errors) > _MATCH * (1 + np.maximum(falls, 0))).any() else summit

@@ -7,12 +7,10 @@ import numpy as np
 
 from perrin.inference.search.frequencies import angular_frequency
 from perrin.inference.trust.checks import shows_no_motion
-from perrin.inference.trust.intervals import Interval, Solution
+from perrin.inference.trust.intervals import LEVEL, Interval, Solution
 from perrin.model.quantities import quantities
 from perrin.model.roles import roles_of
 from perrin.model.symbols import TIME
-
-LEVEL = 0.95
 
 _NO_MOTION = (
     "There is no motion resolved: the readings scatter like white noise, so whatever moves is "
