@@ -62,6 +62,8 @@ def main():
         compare("Read 1e7 rows in 1e5 tracks", many, path)
         named = many | {"track": "cell_" + pl.Series(many["track"]).cast(pl.String)}
         compare("Read 1e7 rows in 1e5 tracks with text names", named, path)
+        by_frame = {"frame": rows // 1000, "particle": rows % 1000, "x": x, "y": y}
+        compare("Read 1e7 rows in order of frame, and sort them by track", by_frame, path)
     deadline("Wrap an array of 1e3 points", lambda: as_tracks(x[:1000], dt=0.1), 20e-6)
     short = list(x.reshape(-1, 10))
     deadline("Wrap 1e6 tracks of 10 points", lambda: as_tracks(short, dt=0.1), 1)

@@ -50,7 +50,8 @@ def test_any_name_may_be_a_track(read_text, names, separator):
     x = [1, 3, 2, 5, 9, 7, 4, 8, 6]
     text = table("track t x", np.repeat(names, 3), [0, 1, 2] * 3, x, separator=separator)
     tracks = read_text("#rate,2,Hz\n" + text)
-    assert (tracks.names.tolist(), tracks.positions.tolist()) == (names, [x])
+    found = dict(zip(tracks.names, tracks.positions.reshape(3, 3).tolist(), strict=True))
+    assert found == dict(zip(names, [x[:3], x[3:6], x[6:]], strict=True))
 
 
 @pytest.mark.parametrize(
@@ -136,3 +137,20 @@ def test_a_space_of_any_kind_is_the_same_name(read_text):
 def test_an_accent_typed_apart_is_the_same_name(read_text):
     text = table("track x", ["é", "e\N{COMBINING ACUTE ACCENT}", "é"], [1, 3, 2])
     assert read_text(text).names.tolist() == ["é"]
+
+
+@pytest.mark.parametrize("rows", [4, 40_000], ids=["small", "large"])
+@pytest.mark.parametrize("piece", [1, 2, 100], ids=["side by side", "in pairs", "in pieces"])
+def test_tracks_come_in_the_order_of_their_numbers_however_the_rows_lie(read_text, rows, piece):
+    names = ["cell_10", "bead", " cell_2", "cell_9"]
+    x = np.random.default_rng(0).normal(size=(len(names), rows)).round(6)
+    lines = [
+        f"{name},{frame},{x[k, frame]}\n"
+        for first in range(0, rows, piece)
+        for k, name in enumerate(names)
+        for frame in range(first, min(first + piece, rows))
+    ]
+    tracks = read_text("track,frame,x\n" + "".join(lines) + "\n\n")
+    assert tracks.names.tolist() == ["bead", "cell_2", "cell_9", "cell_10"]
+    assert np.array_equal(tracks.positions[0], x[[1, 2, 3, 0]].ravel())
+    assert tracks.rows[0] == 2 + min(piece, rows)

@@ -261,3 +261,23 @@ def test_columns_of_a_table_that_has_no_time(tmp_path):
     (path := tmp_path / "people.csv").write_text("age,mass,group\n31,  70.5, a\n45,  , b\n")
     assert list(read_columns(path)[0]) == ["age", "mass"]
     assert_array_equal(read_columns(path, ["MASS"])[0]["mass"], [70.5, np.nan])
+
+
+@pytest.mark.parametrize("spare", ["", ",z"], ids=["every column used", "one spare"])
+@pytest.mark.parametrize("place", ["within a block", "first of a block", "last"])
+def test_a_cell_too_many_is_found_anywhere_in_a_large_file(read_text, spare, place):
+    lines = [f"{i:06},{i % 7}.125{spare}\n" for i in range(150_000)]
+    heading = f"t,x{spare}\n"
+    first_of_block = (2**20 - len(heading)) // len(lines[0]) + 1
+    row = {"within a block": 50_000, "first of a block": first_of_block, "last": 149_999}[place]
+    lines[row] = lines[row].replace(".", ",")
+    with pytest.raises(InputError, match=f"ine {row + 2} "):
+        read_text(heading + "".join(lines))
+
+
+@pytest.mark.parametrize("row", ["\n", "000000\n"], ids=["blank", "short"])
+def test_a_block_that_opens_with_an_odd_row_loses_nothing_else(read_text, row):
+    lines = [f"{i:06},{i % 7}.125\n" for i in range(1, 150_001)]
+    lines.insert((2**20 - 4) // len(lines[0]) + 1, row)
+    tracks = read_text("t,x\n" + "".join(lines))
+    assert_array_equal(tracks.positions[0], np.arange(1, 150_001) % 7 + 0.125)

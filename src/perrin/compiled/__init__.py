@@ -1,1 +1,1 @@
-"""What every kernel stands on: the disk cache, threads and vector lanes."""
+"""What every kernel stands on: the disk cache and vector lanes."""

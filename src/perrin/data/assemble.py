@@ -11,6 +11,7 @@ from perrin.data.grid import Grid, at_start, find_grid, frames_within, gaps_with
 from perrin.data.set_aside import set_aside
 from perrin.data.tracks import Tracks, counted
 from perrin.errors import InputError
+from perrin.threads import in_slices
 
 AXES = ("x", "y", "z")
 
@@ -39,10 +40,10 @@ class Readings:
         return f"{self.row_word} {found[0] if self.rows is None else self.rows[found].min()}"
 
     def take(self, order: Ints) -> None:
-        self.positions = self.positions.take(order, axis=1)
-        self.stamps = None if self.stamps is None else self.stamps[order]
-        self.errors = None if self.errors is None else self.errors.take(order, axis=1)
-        self.rows = order.astype(np.int64) if self.rows is None else self.rows[order]
+        self.positions = _taken(self.positions, order)
+        self.stamps = None if self.stamps is None else _taken(self.stamps, order)
+        self.errors = None if self.errors is None else _taken(self.errors, order)
+        self.rows = order.astype(np.int64) if self.rows is None else _taken(self.rows, order)
 
     def keep(self, wanted: Bools) -> None:
         kept = np.flatnonzero(wanted)
@@ -54,6 +55,17 @@ class Readings:
 
     def track_numbers(self) -> Ints:
         return np.repeat(np.arange(len(self.names)), np.diff(self.starts))
+
+
+def _taken(values: NDArray[Any], order: Ints) -> NDArray[Any]:
+    taken = np.empty((*values.shape[:-1], len(order)), values.dtype)
+
+    def take(span: slice) -> None:
+        for source, target in zip(np.atleast_2d(values), np.atleast_2d(taken), strict=True):
+            source.take(order[span], out=target[span], mode="clip")
+
+    in_slices(take, len(order))
+    return taken
 
 
 def assemble(
@@ -112,7 +124,7 @@ def _missing(readings: Readings) -> Bools | None:
     positions = readings.positions
     if not positions.size:
         raise InputError("The data are empty; give at least 3 readings.")
-    if np.isfinite(positions).all():
+    if _is_finite(positions):
         return None
     if (infinite := np.isinf(positions)).any():
         raise InputError(
@@ -125,6 +137,10 @@ def _missing(readings: Readings) -> Bools | None:
     return missing
 
 
+def _is_finite(values: Floats) -> bool:
+    return all(in_slices(lambda span: np.isfinite(values[..., span]).all(), values.shape[-1]))
+
+
 def _set_clock(
     readings: Readings, dt: float | None, stamps_are: str, missing: Bools | None
 ) -> float | None:
@@ -132,7 +148,8 @@ def _set_clock(
         if dt is None:
             readings.notes.append("No times were given, so each row is one step; dt sets the step.")
         return dt or 1.0
-    if not (timed := np.isfinite(readings.stamps)).all():
+    if not _is_finite(readings.stamps):
+        timed = np.isfinite(readings.stamps)
         if (stray := ~timed if missing is None else ~timed & ~missing).any():
             raise InputError(
                 f"The time in {readings.place(stray)} is missing or infinite; "

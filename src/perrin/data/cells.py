@@ -1,13 +1,17 @@
 """Cells of text as numbers and as labels."""
 
-from dataclasses import replace
+import string
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from perrin.arrays import Floats
+from perrin.arrays import Floats, Ints
 from perrin.data.table import Table, split_heading
 from perrin.data.units import unit_name
+from perrin.threads import in_threads, thread_count
 
 MISSING = [
     *("", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "na", "n/a", "n.a."),
@@ -35,10 +39,14 @@ def text(table: Table, index: int, sample: int | None = None) -> pl.Series:
     """Trimmed, with null for each spelling of a missing value; or a sample of the other cells."""
     column = table.columns[index]
     column = column if sample is None else column.drop_nulls().head(100 * sample)
+    cells = _trimmed(column, table.missing)
+    return cells if sample is None else cells.drop_nulls().head(sample)
+
+
+def _trimmed(column: pl.Series, missing: Sequence[str]) -> pl.Series:
     column = column.to_physical() if column.dtype == pl.Duration else column
     cells = column.cast(pl.String).str.strip_chars()
-    cells = cells.set(cells.str.to_lowercase().is_in([*MISSING, *table.missing]), None)
-    return cells if sample is None else cells.drop_nulls().head(sample)
+    return cells.set(cells.str.to_lowercase().is_in([*MISSING, *missing]), None)
 
 
 def is_numeric(table: Table, index: int) -> bool:
@@ -72,29 +80,45 @@ def numbers(table: Table, index: int) -> tuple[pl.Series, str | None]:
 def labels(table: Table, index: int) -> pl.Series:
     """A column of names: integers if all are whole numbers, so that 7, 7.0 and '7' agree."""
     column = table.columns[index]
+    if isinstance(column.dtype, pl.Enum):
+        return column
     if column.dtype.is_integer():
         return column.cast(pl.Int64, strict=False)
     if column.dtype.is_float():
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.eq_missing(column).all() else column
-    # Names come in long runs, and each run is tidied once.
-    lengths, values = column.rle().struct.unnest()
-    names = _names(text(replace(table, columns=[values]), 0))
-    return names.gather(np.repeat(np.arange(len(names), dtype=np.uint32), lengths.to_numpy()))
+    return labels_of_runs(column.rle(), table.missing)
 
 
-def _names(cells: pl.Series) -> pl.Series:
+def labels_of_runs(runs: pl.Series, missing: Sequence[str]) -> pl.Series:
+    """Names come in long runs, and each run is tidied once."""
+    lengths, values = runs.struct.unnest()
+    owners = np.arange(len(runs), dtype=np.uint32).repeat(lengths.to_numpy())
+    return _names(_trimmed(values, missing))[pl.Series(owners)].alias(runs.name)
+
+
+def _as_whole(cells: pl.Series) -> pl.Series | None:
     whole = cells.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
     if whole.null_count() > cells.null_count() and cells.str.contains(r"^\d\.\d+[eE]").any():
         exact = cells.cast(pl.Float64, strict=False)
         whole = exact.cast(pl.Int64, strict=False).set(exact % 1 != 0, None)
-    if whole.null_count() == cells.null_count():
+    return whole if whole.null_count() == cells.null_count() else None
+
+
+def _names(cells: pl.Series) -> pl.Series:
+    if (
+        not cells.head(100).str.contains(r"^\p{L}").any()
+        and (whole := _as_whole(cells)) is not None
+    ):
         return whole
     # An accent may be typed with its letter or after it, and a space in several ways.
     if cells.str.contains(r"\p{Mn}|[\s&&[^ ]]|  ").any():
         cells = cells.str.normalize("NFC").str.replace_all(r"\s+", " ")
-    return cells.cast(pl.Enum(cells.drop_nulls().unique().sort()))
+    # So that cell_2 comes before cell_10.
+    name, known = pl.first(), cells.drop_nulls().unique(maintain_order=True).to_frame()
+    order = name.str.strip_chars_end(string.digits), name.str.len_bytes(), name
+    return cells.cast(pl.Enum(known.sort(order).to_series()))
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
@@ -148,10 +172,14 @@ def floats(table: Table, index: int) -> tuple[Floats, str | None]:
     return copy_into(np.empty(len(values)), values), unit
 
 
-def copy_into(target: Floats, values: pl.Series) -> Floats:
+def copy_into(target: NDArray[Any], values: pl.Series) -> NDArray[Any]:
     """Chunk by chunk, since polars would first join the chunks in a copy of its own."""
-    start = 0
-    for chunk in values.get_chunks():
-        target[start : start + len(chunk)] = chunk.to_numpy()
-        start += len(chunk)
+    chunks = values.get_chunks()
+    ends = np.cumsum([len(chunk) for chunk in chunks])
+
+    def copy(share: Ints) -> None:
+        for k in share.tolist():
+            target[ends[k] - len(chunks[k]) : ends[k]] = chunks[k].to_numpy()
+
+    in_threads(copy, np.array_split(np.arange(len(chunks)), min(len(chunks), thread_count())))
     return target

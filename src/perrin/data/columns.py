@@ -35,6 +35,12 @@ class Roles:
     unit: list[int]
 
     @property
+    def naming(self) -> list[int]:
+        """The columns that serve only as labels."""
+        numeric = self.position + self.errors + self.time + self.frame
+        return [index for index in self.track + self.by if index not in numeric]
+
+    @property
     def used(self) -> list[int]:
         return sorted({index for role in vars(self).values() for index in role})
 

@@ -13,6 +13,7 @@ from perrin.data.table import split_heading
 from perrin.data.tracks import Tracks, counted
 from perrin.data.units import factor, quantity
 from perrin.errors import InputError
+from perrin.threads import in_slices
 
 # The WGS 84 ellipsoid.
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
@@ -62,8 +63,10 @@ def project(readings: Readings, bearings: list[str | None]) -> None:
 
 def drop_sentinels(readings: Readings) -> None:
     """Loggers write -999 for no reading. It is taken so only far below every other value."""
-    for axis in readings.positions:
-        if (lowest := np.fmin.reduce(axis)) in _SENTINELS:
+    positions = readings.positions
+    lows = in_slices(lambda span: np.fmin.reduce(positions[:, span], axis=1), positions.shape[1])
+    for axis, lowest in zip(positions, np.fmin.reduce(lows), strict=True):
+        if lowest in _SENTINELS:
             others = axis[axis > lowest]
             if len(others) > 1 and others.min() - lowest > np.ptp(others):
                 place = readings.place(axis == lowest)

@@ -11,6 +11,7 @@ from perrin.data.branches import split_branches
 from perrin.data.columns import Roles, choose
 from perrin.data.dates import in_days_if_slow
 from perrin.data.formats import GENERIC, Format, recognise
+from perrin.data.grouping import group
 from perrin.data.options import Options
 from perrin.data.table import Table
 from perrin.data.timing import read_clock
@@ -35,7 +36,7 @@ def extract(table: Table, options: Options) -> Tracks:
     roles = choose(table, form, options)
     spare = _unused(table, roles)
     labels = label_columns(table, roles) if options.track is None else []
-    table = replace(table.whole(roles.used + labels), missing=table.missing)
+    table = replace(table.whole(roles.used + labels, roles.naming + labels), missing=table.missing)
     if options.track is None:
         table = _settle_tracks(table, roles, labels, options)
     unused = [table.label(index) for index in spare if index not in roles.track]
@@ -44,7 +45,8 @@ def extract(table: Table, options: Options) -> Tracks:
     readings, unit = _readings(table, roles, form)
     readings.stamps = clock.stamps
     table.columns.clear()
-    _group(readings, names)
+    if names:
+        group(readings, names)
     readings.labels = {table.label(index): readings.labels[str(index)] for index in roles.by}
     coordinates.drop_sentinels(readings)
     if clock.stamps is None and table.row_word == "line":
@@ -126,33 +128,18 @@ def _tracked(table: Table, roles: Roles) -> tuple[Table, dict[str, pl.Series]]:
 def _names(table: Table, index: int) -> pl.Series:
     """A column's labels, with a note on any two that may be one name typed twice."""
     names = cells.labels(table, index)
-    if isinstance(names.dtype, pl.Enum):
-        spelled = names.dtype.categories
-        plain = spelled.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
-        if len(twice := plain.filter(plain.is_duplicated())):
-            one, other, *_ = spelled.filter(plain == twice[0])
+    if isinstance(dtype := names.dtype, pl.Enum):
+        spelled = dtype.categories
+        is_ascii = spelled.str.len_bytes().sum() == spelled.str.len_chars().sum()
+        plain = spelled if is_ascii else spelled.str.normalize("NFKC")
+        plain = plain.str.to_lowercase().str.strip_chars_end(".")
+        if plain.n_unique() < len(plain):
+            one, other, *_ = spelled.filter(plain == plain.filter(plain.is_duplicated())[0])
             table.notes.append(
                 f"{one!r} and {other!r} under {table.label(index)} are kept apart; "
                 "spell them alike if they are one."
             )
     return names
-
-
-def _group(readings: Readings, names: dict[str, pl.Series]) -> None:
-    if not names:
-        return
-    keys = pl.DataFrame(names)
-    if keys.width > 1 or not keys.to_series().is_sorted():
-        order = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series()
-        readings.take(order.to_numpy())
-        keys = keys[order]
-    runs = keys.select(pl.struct(pl.all()).rle() if keys.width > 1 else pl.first().rle())
-    readings.starts = np.append(0, runs.to_series().struct["len"].to_numpy().cumsum(dtype=np.int64))
-    keys = keys[readings.starts[:-1]]
-    readings.labels = {column.name: column.to_numpy() for column in keys}
-    if not keys.to_series(-1).is_unique().all():
-        keys = keys.select(pl.concat_str(pl.all(), separator="/"))
-    readings.names = keys.to_series(-1).to_numpy()
 
 
 def _readings(table: Table, roles: Roles, form: Format) -> tuple[Readings, str | None]:

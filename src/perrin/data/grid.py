@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.threads import in_slices
 
 # Any times at all lie on a fine enough grid; a real one has readings on a fair share of its frames.
 _SPARSEST = 32
@@ -96,12 +97,15 @@ def _steady_step(stamps: Floats, starts: Ints, slack: float) -> float | None:
     step = float(spans.sum()) / count
     if step <= 4 * slack:
         return None
-    for first in range(0, len(stamps) - 1, _BLOCK):
-        gaps = np.diff(stamps[first : first + _BLOCK + 1])
-        low, high = np.searchsorted(starts, [first + 1, first + 1 + len(gaps)])
-        gaps[starts[low:high] - first - 1] = step
-        if max(gaps.max() - step, step - gaps.min()) > slack:
-            return None
+
+    def is_steady(span: slice) -> bool:
+        gaps = np.diff(stamps[span.start : span.stop + 1])
+        low, high = np.searchsorted(starts, [span.start + 1, span.start + 1 + len(gaps)])
+        gaps[starts[low:high] - span.start - 1] = step
+        return bool(max(gaps.max() - step, step - gaps.min()) <= slack)
+
+    if not all(in_slices(is_steady, len(stamps) - 1)):
+        return None
     doubt = slack * np.count_nonzero(spans) / count
     return _plainest(step - doubt, step + doubt)
 

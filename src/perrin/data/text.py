@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from mmap import mmap
+from typing import Any
 
 import numpy as np
 import polars as pl
 from bs4.dammit import UnicodeDammit
 
+from perrin.data.cells import labels_of_runs
 from perrin.data.comments import COMMENT_MARK
 from perrin.data.delimited import parse
 from perrin.data.options import Options
@@ -18,7 +20,9 @@ from perrin.data.table import Table
 from perrin.errors import InputError
 
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]
-_HEAD_BYTES, _WHOLE_BYTES, _BLOCK_BYTES = 1 << 16, 1 << 20, 1 << 22
+_HEAD_BYTES, _WHOLE_BYTES, _MOST_BLOCK_BYTES = 1 << 16, 1 << 20, 1 << 25
+_READERS, _BLOCKS = 4, 24
+_REMARK = f"{COMMENT_MARK}|{SUMMARY_MARK}"
 
 
 def read_text(data: bytes | mmap, options: Options) -> Table:
@@ -32,8 +36,10 @@ def read_text(data: bytes | mmap, options: Options) -> Table:
     except InputError:
         return _read_all(data, options)
 
-    def rest(used: Sequence[int] | None) -> Table:
-        return (used and _read_clean(data, head, separator, used)) or _read_all(data, options)
+    def rest(used: Sequence[int] | None, names: Sequence[int]) -> Table:
+        marked = replace(head, missing=options.missing_marks)
+        clean = used and _read_clean(data, marked, separator, used, names)
+        return clean or _read_all(data, options)
 
     return replace(head, rest=rest)
 
@@ -54,56 +60,76 @@ def _read_all(data: bytes | mmap, options: Options) -> Table:
 
 
 def _read_clean(
-    data: bytes | mmap, head: Table, separator: str, used: Sequence[int]
+    data: bytes | mmap, head: Table, separator: str, used: Sequence[int], names: Sequence[int]
 ) -> Table | None:
     """None if anything is doubtful: the slower reading of every cell as text will name it."""
     if head.decimal == "," or (np.diff(head.lines) != 1).any():
         return None
-    # polars overlooks a cell too many, unless there is a column for it.
     schema = {
         str(i): _dtype(cells) if i in used else pl.String for i, cells in enumerate(head.columns)
     }
+    named = {str(index) for index in names if schema[str(index)] == pl.String}
+    plain = {*map(str, used)} - named
+    # A comment or a total would begin in the first column.
+    in_runs = named | ({"0"} if schema["0"] == pl.String else set())
+    size = min(max(len(data) // _BLOCKS + 1, _WHOLE_BYTES), _MOST_BLOCK_BYTES)
+
+    def block(start: int) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+        # In blocks, since polars would hold the whole file in memory.
+        first, last = (data.find(b"\n", at) + 1 or len(data) for at in (start, start + size))
+        rows, skipped = (data[first:last], 0) if start else (data[:last], int(head.lines[0]) - 1)
+        cells = _parsed(rows, skipped, separator, schema, plain | in_runs)
+        return cells.drop(in_runs - plain), {name: cells[name].rle() for name in in_runs}
+
+    try:
+        with ThreadPoolExecutor(_READERS) as pool:
+            frames, texts = zip(*pool.map(block, range(0, len(data), size)), strict=True)
+    except pl.exceptions.PolarsError:
+        return None
+    runs = {name: pl.concat([each[name] for each in texts]) for name in in_runs}
+    if "0" in runs and runs["0"].struct["value"].str.contains(_REMARK).any():
+        return None
+    found = pl.concat(frames).to_dict()
+    found |= {name: labels_of_runs(runs[name], head.missing) for name in named}
+    if (count := _filled_rows(list(found.values()), separator)) is None:
+        return None
+    columns = [found.get(name, pl.Series()).head(count) for name in schema]
+    return replace(head, columns=columns, lines=np.arange(head.lines[0], head.lines[0] + count))
+
+
+def _parsed(
+    rows: bytes, skipped: int, separator: str, schema: dict[str, Any], wanted: set[str]
+) -> pl.DataFrame:
+    """Raises one of polars' errors at any cell that does not fit the schema."""
     scan = partial(
         pl.scan_csv,
+        rows,
         has_header=False,
         separator=separator,
-        schema={**schema, "surplus": pl.Boolean},
+        skip_lines=skipped,
         missing_columns="insert",
         raise_if_empty=False,
     )
+    if len(wanted) == len(schema):
+        return scan(schema=schema).collect()
+    # With columns left out, polars overlooks a cell too many unless it has a column for that.
+    cells = (
+        scan(schema=schema | {"surplus": pl.Boolean}).select(*sorted(wanted), "surplus").collect()
+    )
+    if cells.drop_in_place("surplus").null_count() < len(cells):
+        raise pl.exceptions.SchemaError
+    return cells
 
-    doubtful = pl.col("surplus").is_not_null()
-    if schema["0"] == pl.String:
-        names = pl.col("0").rle().struct.field("value")
-        doubtful |= names.str.contains(f"{COMMENT_MARK}|{SUMMARY_MARK}").any()
 
-    def block(start: int) -> pl.DataFrame:
-        # In blocks, since polars would hold the whole file in memory.
-        first, last = (
-            data.find(b"\n", at) + 1 or len(data) for at in (start, start + _BLOCK_BYTES)
-        )
-        rows = (
-            scan(data[first:last])
-            if start
-            else scan(data[:last], skip_lines=int(head.lines[0]) - 1)
-        )
-        return rows.select(*map(str, set(used)), doubtful).collect()
-
-    try:
-        with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as pool:
-            frame = pl.concat(pool.map(block, range(0, len(data), _BLOCK_BYTES)))
-    except pl.exceptions.PolarsError:
-        return None
-    if frame.drop_in_place("surplus").any():
-        return None
-    blank = pl.all_horizontal(pl.all().is_null())
+def _filled_rows(columns: list[pl.Series], separator: str) -> int | None:
+    """How many rows stand before any blank ones at the end. None if other holes are doubtful."""
+    if not any(column.has_nulls() for column in columns):
+        return len(columns[0])
+    frame, blank = pl.DataFrame(columns), pl.all_horizontal(pl.all().is_null())
     frame = frame.head(len(frame) - frame.tail(10).select(blank.reverse().cum_min().sum()).item())
     if any(frame.null_count().row(0)) and (separator == " " or frame.select(blank.any()).item()):
         return None
-    columns = [frame.get_column(name, default=pl.Series()) for name in schema]
-    return replace(
-        head, columns=columns, lines=np.arange(head.lines[0], head.lines[0] + len(frame))
-    )
+    return len(frame)
 
 
 def _dtype(cells: pl.Series) -> type[pl.DataType]:

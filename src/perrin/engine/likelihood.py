@@ -8,12 +8,12 @@ import numpy as np
 
 from perrin.arrays import Floats, Ints, read_only
 from perrin.compiled.graph import WIDTH
-from perrin.compiled.threads import in_threads, thread_count
 from perrin.data.tracks import Tracks
 from perrin.engine.hypotheses import hypotheses_for, with_stable_nodes
 from perrin.engine.schedule import Pace, Readings
 from perrin.engine.scoring import ENTRY, EXIT, SCORED, Totals, score_jobs
 from perrin.engine.system import System
+from perrin.threads import in_threads, thread_count
 
 SERIES, WARM, BEGIN, END = range(4)
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perrin.arrays import Floats, Seed
-from perrin.compiled.threads import in_threads
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.fitted import Design, Ending, Fitted, Spread
@@ -25,6 +24,7 @@ from perrin.inference.trust.likelihood_curve import Profile, likelihood_profile
 from perrin.inference.trust.verdicts import Verdicts
 from perrin.mappings import ReadOnly
 from perrin.model.roles import roles_of
+from perrin.threads import in_threads
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

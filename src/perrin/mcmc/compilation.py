@@ -10,9 +10,9 @@ import numpy as np
 
 from perrin.arrays import Floats, read_only
 from perrin.compiled.cache import subroutine
-from perrin.compiled.threads import in_threads, thread_count
 from perrin.mcmc.rebinding import is_users, rebound
 from perrin.mcmc.target import LogDensity
+from perrin.threads import in_threads, thread_count
 
 _FEWEST_POINTS_A_THREAD = 256
 

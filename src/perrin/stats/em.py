@@ -7,8 +7,8 @@ import numpy as np
 
 from perrin.arrays import Floats
 from perrin.compiled.cache import kernel, subroutine
-from perrin.compiled.threads import in_threads
 from perrin.stats.em_pass import CHUNK, moments
+from perrin.threads import in_threads
 
 # After the last three mixtures come the one to try next, its inverse factors and its moments.
 _TRIAL, _INVERSE, _MOMENTS = 3, 4, 5

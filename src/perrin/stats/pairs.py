@@ -7,9 +7,9 @@ from numba import uint64
 
 from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel, subroutine
-from perrin.compiled.threads import in_threads
 from perrin.stats.groups import cut_into_pieces
 from perrin.stats.layout import Layout
+from perrin.threads import in_threads
 
 COUNT, SQUARES, PRODUCTS, STEPS = range(4)
 

@@ -11,13 +11,13 @@ from scipy.special import gammaincinv
 
 from perrin.arguments import upper_share
 from perrin.arrays import Floats, Ints
-from perrin.compiled.threads import in_threads
 from perrin.data.convert import as_tracks
 from perrin.errors import InputError
 from perrin.stats.groups import jackknife
 from perrin.stats.layout import Layout, lay_out
 from perrin.stats.pairs import COUNT, SQUARES, STEPS, pair_sums
 from perrin.stats.result import Result
+from perrin.threads import in_threads
 
 _SHORTEST, _LONGEST = 6, 1 << 16
 _CYCLES = 6

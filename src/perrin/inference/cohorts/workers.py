@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from perrin.compiled.threads import thread_count
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError, import_extra
 from perrin.progress import progress
+from perrin.threads import thread_count
 
 Result = TypeVar("Result")
 

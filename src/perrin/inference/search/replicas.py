@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from perrin.arrays import Floats, Ints
-from perrin.compiled.threads import in_threads
 from perrin.data.tracks import Tracks
 from perrin.engine.likelihood import Likelihood
 from perrin.engine.schedule import Pace
@@ -13,6 +12,7 @@ from perrin.engine.simulator import draw_tracks
 from perrin.engine.system import ERROR, START_SPEED, system_of
 from perrin.inference.posing.problem import Problem
 from perrin.model.equation import Model
+from perrin.threads import in_threads
 
 _RESOLUTION = 0.2
 _DRAWS_FOR_A_THREAD, _MOST_PARTS = 100_000, 16

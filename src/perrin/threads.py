@@ -1,20 +1,21 @@
-"""One pool of threads for kernels that release the GIL."""
+"""One pool of threads for kernels and copies, which release the GIL."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-import numba
-
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+_SLICE = 1 << 18
 
 
 def thread_count() -> int:
     """PERRIN_THREADS, or else the cores that this process may use."""
-    return max(1, int(os.environ.get("PERRIN_THREADS") or numba.config.NUMBA_NUM_THREADS))
+    return max(1, int(os.environ.get("PERRIN_THREADS") or _cores()))
 
 
 def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
@@ -35,6 +36,16 @@ def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list
     finally:
         for future in futures:
             future.cancel()
+
+
+def in_slices(work: Callable[[slice], Result], length: int) -> list[Result]:
+    """Map `work` over slices of a long array, each short enough for the cache."""
+    return in_threads(work, [slice(first, first + _SLICE) for first in range(0, length, _SLICE)])
+
+
+@cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache

@@ -1,6 +1,6 @@
 import pytest
 
-from perrin.compiled.threads import in_threads
+from perrin.threads import in_threads
 
 
 @pytest.mark.parametrize("threads", "124")
