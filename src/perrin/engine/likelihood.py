@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ class Likelihood:
     def n_series(self) -> int:
         return len(self.readings.positions) // self.system.inputs
 
-    @property
+    @cached_property
     def n_points(self) -> int:
         return int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).sum()) // self.n_series
 
@@ -106,7 +107,7 @@ class Likelihood:
         total = self.readings.positions.shape[1]
         if self.n_sets > 1 or points >= total or self.system.is_spectral:
             return self
-        begins = np.linspace(0, total - points // 4, 4).astype(np.int64)[None]
+        begins = np.arange(4)[None] * (total - points // 4) // 3
         return self._with_pieces(begins, begins, begins + points // 4)
 
     # A filter that breaks down leaves infinities, which end as a log-likelihood of -inf.
@@ -187,16 +188,18 @@ class Likelihood:
         parts = min(jobs, 1 + worth, threads * (_SLICES if worth > _LONG_WORK * threads else 1))
         return totals, in_threads(work, range(parts))[-1]
 
+    @cached_property
+    def _seams(self) -> Ints:
+        """The pieces whose filter must join that of the next."""
+        before, after = self.pieces[0, :-1], self.pieces[0, 1:]
+        is_seam = (after[:, WARM] < after[:, BEGIN]) & (after[:, BEGIN] == before[:, END])
+        return np.flatnonzero(is_seam & (self.n_sets == 1))
+
     def _has_open_seam(self, ledger: Floats) -> bool:
-        warm, begin, ends = (
-            self.pieces[0, 1:, WARM],
-            self.pieces[0, 1:, BEGIN],
-            self.pieces[0, :-1, END],
-        )
-        if self.n_sets > 1 or not (seams := (warm < begin) & (begin == ends)).any():
+        if not (seams := self._seams).size:
             return False
         return bool(
-            (abs(ledger[:, 1:, ENTRY] - ledger[:, :-1, EXIT]) > _SEAM_TOLERANCE)[:, seams].any()
+            (abs(ledger[:, seams + 1, ENTRY] - ledger[:, seams, EXIT]) > _SEAM_TOLERANCE).any()
         )
 
     def _cut(self, size: int, warm_up: int, whole_tracks: bool = False) -> "Likelihood":

@@ -15,6 +15,7 @@ _STANDS_OUT = 4.0
 """How many times larger than any bend nearby the excursion must be."""
 _NEARBY, _FEWEST_NEARBY, _LONGEST_RUN = 6, 3, 2
 _SAMPLES, _OCTAVES, _CHANCE = 1024, 64, 0.1
+_STRETCH = 128
 
 
 def find_bad_readings(readings: Readings, separately: bool = False) -> Ints:
@@ -93,9 +94,14 @@ def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]
 @subroutine
 def _next_bend(x: Floats, begin: int, end: int, size: float) -> int:
     """Without times, so that this test, which nearly always fails, is as quick as can be."""
-    for i in range(begin, end):
-        if abs(x[i - 1] + x[i + 1] - 2 * x[i]) > size:
-            return i
+    for first in range(begin, end, _STRETCH):
+        # Counting, unlike stopping at the first, is done in vector instructions.
+        near, count = x[first - 1 : min(first + _STRETCH, end) + 1], 0
+        for i in range(len(near) - 2):
+            count += abs(near[i] + near[i + 2] - 2 * near[i + 1]) > size
+        for i in range(len(near) - 2 if count else 0):
+            if abs(near[i] + near[i + 2] - 2 * near[i + 1]) > size:
+                return first + i
     return end
 
 

@@ -45,6 +45,8 @@ def check_domain(
     present = ~np.isnan(positions).any(axis=1)
     for expression in model.expressions():
         for part in reversed(list(parts(expression))):
+            if _is_total(part) and not exact:
+                continue
             if not {s for s in part.free_symbols if s.name != "kB"} <= set(known):
                 continue
             with np.errstate(all="ignore"):
@@ -57,3 +59,9 @@ def check_domain(
                     f"{part} overflows or is undefined at {broken.mean():.1%} of the readings, "
                     f"such as {place}; shift or rescale the data, or change that term."
                 )
+
+
+def _is_total(part: Expr) -> bool:
+    """Whether it is defined wherever its own parts are."""
+    is_whole_power = part.is_Pow and part.args[1].is_Integer and part.args[1] > 0
+    return bool(not part.args or part.is_Add or part.is_Mul or is_whole_power)

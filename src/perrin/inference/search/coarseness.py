@@ -114,7 +114,7 @@ def _is_biased(problem: Problem, optimum: Optima) -> bool:
 def coarseness(problem: Problem, optimum: Optima) -> float:
     """What the Gaussian closure leaves out of a step, as a share of its variance or its spread."""
     model, tracks, step = problem.system.model, problem.tracks, problem.recording.steps[2]
-    readings = np.linspace(0, tracks.n_points - 2, _SAMPLES).astype(np.int64)
+    readings = np.arange(_SAMPLES) * (tracks.n_points - 2) // (_SAMPLES - 1)
     here, ahead = (
         tracks.positions[:, readings + k].reshape(-1, len(model.axes), _SAMPLES) for k in (0, 1)
     )
@@ -132,6 +132,8 @@ def coarseness(problem: Problem, optimum: Optima) -> float:
         return [evaluate(term, known | {state: known[state] + k * width}) for k in (-1, 0, 1)]
 
     def bend(drift: Expr, moved: Expr, state: Expr, width: Floats) -> float:
+        if not drift.diff(state).has(state):
+            return 0.0
         left, middle, right = around(drift, state, width)
         return _finite_mean(((left + right - 2 * middle) * step / widths[moved]) ** 2)
 

@@ -185,7 +185,8 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
         owners = sets.repeat(len(entrants.value) // count)
         return maximise(problem, entrants, owners, _ROUGH, moving=moving, iterations=iterations)
 
-    if not problem.system.is_exact or problem.system.n_kicks or number > 16:
+    has_one_basin = _has_one_basin(problem)
+    if (not problem.system.is_exact or problem.system.n_kicks or number > 16) and not has_one_basin:
         # A rough start says little of its basin until its coefficients have been solved for,
         # and one of a wave says nothing.
         is_wave = bool(roles_of(problem.system.model).frequencies)
@@ -193,12 +194,26 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
         merit = field.value + field.gain
         field = climbed(leaders(max(4, number // 4 * is_wave)), 2)
         merit = field.value
-    finalists = leaders(_CLIMBED if count == 1 else 1)
+    finalists = leaders(_CLIMBED if count == 1 and not has_one_basin else 1)
     if known is not None:
         finalists = Optima.joined(finalists, Optima.unscored(known.point))
     field = climbed(finalists, 60)
     merit = field.value
     return leaders(1)
+
+
+def _has_one_basin(problem: Problem) -> bool:
+    """Whether it is nearly a regression: first order, with one scale of noise and coefficients."""
+    model, shapes = problem.system.model, problem.coordinates.shapes
+    if model.order == 2 or model.kicks or problem.priors:
+        return False
+    others = [
+        base
+        for base, shape, is_free in zip(problem.naming.bases, shapes, problem.free, strict=True)
+        if is_free and base in model.parameters and shape != Shape.COEFFICIENT
+    ]
+    roles = roles_of(model)
+    return len(others) == 1 and others[0] in roles.positive - roles.in_force
 
 
 def _unknown_frequencies(problem: Problem) -> list[str]:
