@@ -29,9 +29,10 @@ def _search(x: Floats, times: Floats, starts: Ints, tracks_in_a_set: int) -> lis
     found = [0][:0]
     for track in range(0, len(starts) - 1, tracks_in_a_set):
         own = starts[track : track + tracks_in_a_set + 1]
-        bends = np.sort(_sample_bends(x, times, own))
+        bends = _sample_bends(x, times, own)
         # The fourth fifth rather than the median, which is zero on a coarsely rounded series.
-        sigma = bends[len(bends) * 4 // 5] / 1.28 if len(bends) >= 2 * _NEARBY else 0.0
+        rank = len(bends) * 4 // 5
+        sigma = np.partition(bends, rank)[rank] / 1.28 if len(bends) >= 2 * _NEARBY else 0.0
         if sigma > 0:
             found.extend(_scan(x, times, own, _SIGMAS * sigma))
     return found

@@ -185,10 +185,8 @@ def _steadying_signs(
     signs = {}
     for name, slope in slopes.items():
         with np.errstate(all="ignore"):
-            each = np.nan_to_num(np.sign(slope(values, np))) + np.zeros_like(
-                values[model.states[0]]
-            )
-        agreement = each.mean(axis=(2, 3))[:, :1]
+            each = slope(values, np) + np.zeros_like(values[model.states[0]])
+        agreement = (1.0 * (each > 0) - (each < 0)).mean(axis=(2, 3))[:, :1]
         signs[name] = -np.sign(agreement) * (abs(agreement) > 0.8)
     return signs
 

@@ -16,6 +16,7 @@ from perrin.inference.search.replicas import on_replicas, replicate
 from perrin.model.symbols import TIME, Expr, evaluate
 
 _SAMPLES, _GRID = 256, 2.0**-10
+_AROUND = np.array([-1.0, 0.0, 1.0])[:, None, None]
 _NOTICEABLE = 0.6
 """Coarseness times the root of the number of readings; the bias in standard errors is less."""
 _FEWEST_SIMULATED, _MOST_SIMULATED, _TIMES_THE_DATA = 30_000, 1_000_000, 4
@@ -128,8 +129,9 @@ def coarseness(problem: Problem, optimum: Optima) -> float:
         known[state] = (ahead - here)[:, axis] / step if is_velocity else here[:, axis]
         widths[state] = spread / step if is_velocity else spread
 
-    def around(term: Expr, state: Expr, width: Floats) -> list[Floats]:
-        return [evaluate(term, known | {state: known[state] + k * width}) for k in (-1, 0, 1)]
+    def around(term: Expr, state: Expr, width: Floats) -> Floats:
+        moved = known[state] + _AROUND * width
+        return np.broadcast_to(evaluate(term, known | {state: moved}), moved.shape)
 
     def bend(drift: Expr, moved: Expr, state: Expr, width: Floats) -> float:
         if not drift.diff(state).has(state):
@@ -153,5 +155,5 @@ def coarseness(problem: Problem, optimum: Optima) -> float:
 
 
 def _finite_mean(shares: Floats) -> float:
-    shares = np.atleast_1d(shares)
-    return float(np.mean(shares[np.isfinite(shares)].clip(0, 1)))
+    finite = np.minimum(shares[np.isfinite(shares)], 1)
+    return float(finite.sum() / finite.size)

@@ -57,11 +57,11 @@ def search(problem: Problem) -> tuple[Problem, Optima]:
 
 def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, int]:
     """The best start on the smallest pilot that pins it down, and that pilot's size."""
-    size, best, further = _PILOT, None, None
+    size, best, further = _PILOT, _plain_start(problem, starts), None
     while True:
         pilot = _pilot(problem, size)
         if best is not None and not problem.system.is_inertial:
-            # With no resonance to miss, the pilot before was most likely just too short.
+            # With no resonance to miss, any pilot before was most likely just too short.
             best = maximise(pilot, best.point, FIRST_SET, _ROUGH, moving=moving, iterations=12)
             if _is_pinned_down(pilot, best):
                 return best, size
@@ -185,8 +185,7 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
         owners = sets.repeat(len(entrants.value) // count)
         return maximise(problem, entrants, owners, _ROUGH, moving=moving, iterations=iterations)
 
-    has_one_basin = _has_one_basin(problem)
-    if (not problem.system.is_exact or problem.system.n_kicks or number > 16) and not has_one_basin:
+    if not problem.system.is_exact or problem.system.n_kicks or number > 16:
         # A rough start says little of its basin until its coefficients have been solved for,
         # and one of a wave says nothing.
         is_wave = bool(roles_of(problem.system.model).frequencies)
@@ -194,7 +193,7 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
         merit = field.value + field.gain
         field = climbed(leaders(max(4, number // 4 * is_wave)), 2)
         merit = field.value
-    finalists = leaders(_CLIMBED if count == 1 and not has_one_basin else 1)
+    finalists = leaders(_CLIMBED if count == 1 else 1)
     if known is not None:
         finalists = Optima.joined(finalists, Optima.unscored(known.point))
     field = climbed(finalists, 60)
@@ -202,18 +201,17 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
     return leaders(1)
 
 
-def _has_one_basin(problem: Problem) -> bool:
-    """Whether it is nearly a regression: first order, with one scale of noise and coefficients."""
+def _plain_start(problem: Problem, starts: Floats) -> Optima | None:
+    """No force, for a long record that is nearly a regression: coefficients and one noise."""
     model, shapes = problem.system.model, problem.coordinates.shapes
-    if model.order == 2 or model.kicks or problem.priors:
-        return False
-    others = [
-        base
-        for base, shape, is_free in zip(problem.naming.bases, shapes, problem.free, strict=True)
-        if is_free and base in model.parameters and shape != Shape.COEFFICIENT
-    ]
-    roles = roles_of(model)
-    return len(others) == 1 and others[0] in roles.positive - roles.in_force
+    if not problem.is_grainy or model.order == 2 or model.kicks or problem.priors or problem.start:
+        return None
+    is_coefficient = (shapes == Shape.COEFFICIENT) & problem.free
+    bases = zip(problem.naming.bases, problem.free & ~is_coefficient, strict=True)
+    others = [base for base, is_other in bases if is_other and base in model.parameters]
+    if len(others) != 1 or others[0] in roles_of(model).in_force:
+        return None
+    return Optima.unscored(np.where(is_coefficient, 0.0, starts[0, :1]))
 
 
 def _unknown_frequencies(problem: Problem) -> list[str]:
