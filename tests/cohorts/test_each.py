@@ -94,13 +94,13 @@ def test_a_fault_of_the_options_is_refused_and_not_put_in_every_row(walks):
 
 
 def test_names_stay_text_in_csv_and_unchanged_in_parquet(walks, table, run, tmp_path):
-    names = ["+drug", "007", "=1+1", "a,b"]
+    names = ["007", "+drug", "=1+1", "a,b"]
     table(walks(np.ones(4), 20, 6), track=names).to_csv(source := tmp_path / "in.csv", index=False)
     for name in ("out.csv", "out.parquet"):
         done = run("fit", source, "--model", "diffusion", "--each", "--output", tmp_path / name)
         assert done.returncode == 0
     with (tmp_path / "out.csv").open() as file:
-        assert [row["track"] for row in csv.DictReader(file)] == ["'+drug", "007", "'=1+1", "a,b"]
+        assert [row["track"] for row in csv.DictReader(file)] == ["007", "'+drug", "'=1+1", "a,b"]
     assert pl.read_parquet(tmp_path / "out.parquet")["track"].to_list() == names
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "out.csv", "out.parquet"]
     assert run("fit", source, "--each", "--output", source).returncode == 2

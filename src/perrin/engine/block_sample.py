@@ -67,7 +67,7 @@ def sample_blocks(whole: Likelihood, size: int) -> list[Stratum]:
 
     def drawn(warm: Ints, begin: Ints) -> list[Stratum]:
         spans = np.array([warm, begin, edges[np.searchsorted(edges, begin) + 1]])
-        return [_drawn(whole, spans)] if len(begin) else []
+        return [_drawn(whole, spans, is_outlined)] if len(begin) else []
 
     bodies = drawn(np.roll(marks, 1)[is_inner], inner)
     if not is_outlined:
@@ -86,10 +86,12 @@ def _marks(whole: Likelihood, size: int, is_long: Bools, by_time: bool) -> Ints:
     return starts[:-1][is_long].repeat(counts) + size * rows_within(np.append(0, counts.cumsum()))
 
 
-def _drawn(whole: Likelihood, spans: Ints) -> Stratum:
+def _drawn(whole: Likelihood, spans: Ints, is_outlined: bool) -> Stratum:
     """One at random from each run of blocks, so that no rhythm in the record is met in step."""
     count = spans.shape[1]
-    wanted = np.clip(_READINGS // np.mean(spans[2] - spans[0]), _FEWEST_BLOCKS, _MOST_BLOCKS)
+    # With an outline there are more strata to share the work.
+    most = _FEWEST_BLOCKS if is_outlined else _MOST_BLOCKS
+    wanted = np.clip(_READINGS // np.mean(spans[2] - spans[0]), _FEWEST_BLOCKS, most)
     cuts = np.linspace(0, count, min(int(wanted), count) + 1).astype(np.int64)
     chosen = np.random.default_rng(0).integers(cuts[:-1], cuts[1:])
     return Stratum(whole.on_spans(*spans[:, chosen]), np.diff(cuts) * 1.0)
@@ -122,4 +124,7 @@ def _outlined(whole: Likelihood, strata: list[Stratum], marks: Ints, size: int) 
         counted = replace(outline, system=shared).on_spans(*np.searchsorted(kept, spans))
         return Stratum(replace(stratum.blocks, system=shared), stratum.worth, centers, counted)
 
-    return [*map(between, strata), _drawn(outline, np.array([edges[:-1], edges[:-1], edges[1:]]))]
+    return [
+        *map(between, strata),
+        _drawn(outline, np.array([edges[:-1], edges[:-1], edges[1:]]), is_outlined=True),
+    ]

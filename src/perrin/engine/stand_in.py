@@ -67,10 +67,9 @@ class StandIn(Likelihood):
     def score(self, slots: Floats, sets: Ints | None = None, *, gram: bool = True) -> Scores:
         by_stratum = zip(*(stratum.score(slots, gram) for stratum in self.strata), strict=True)
         blocks = Scores._make(np.concatenate(parts, axis=1) for parts in by_stratum)
+        asked = blocks.log_likelihood[..., : 1 if gram else None]
         is_anchor = np.zeros(len(slots), dtype=bool)
-        while (
-            self.learns and (doubts := self._doubts(blocks.log_likelihood) * ~is_anchor).max() > 1
-        ):
+        while self.learns and (doubts := self._doubts(asked) * ~is_anchor).max() > 1:
             is_anchor[row := doubts.argmax()] = True
             true = self.whole.score(slots[[row]], gram=gram)
             self._anchor(blocks.log_likelihood[row], blocks.gram[row], true)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _MOST_PROFILES, _PROFILE_POINTS = 6, 21
 # Each point of a profile is a fit of its own, so large data get fewer.
 _PROFILE_WORK = 25_000_000
+_LONG_RECORD, _POINTS_IF_LONG = 1_000_000, 11
 
 _CAPTIONS = {
     "plane": ("In the plane", "The first two axes, for up to about 10,000 readings."),
@@ -175,6 +176,9 @@ def _profiles(fit: "Fit") -> Section:
     names = _undetermined(fit)[:_MOST_PROFILES]
     profiled = fit.solution.summit.problem()
     points = _PROFILE_WORK // (profiled.likelihood.cost * max(len(names), 1))
+    if fit.tracks.n_points > _LONG_RECORD:
+        # The valley is then so narrow that each point takes a long climb.
+        points = min(points, _POINTS_IF_LONG)
     if {*names} <= {"error", "exposure"} and profiled.trusts_blur:
         points = _PROFILE_POINTS
 

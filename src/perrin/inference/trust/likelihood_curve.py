@@ -14,7 +14,7 @@ from perrin.inference.trust.profile import profile_curve
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MARGIN, _FLAT_SPAN = 0.35, 6.0
+_MARGIN, _WIDEST_MARGIN, _FLAT_SPAN = 0.35, 0.5, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,9 @@ def likelihood_profile(solution: Solution, name: str, unit: str | None, points: 
         stretch = near + _FLAT_SPAN * np.array([-1, 1])
         ends[is_open, index] = stretch[is_open]
     width = ends[1, index] - ends[0, index]
-    margin = _MARGIN * (min(1, 3 / abs(width)) if is_log else 1) * (ends[1] - ends[0])
+    margin = (min(_MARGIN, _WIDEST_MARGIN / abs(width)) if is_log else _MARGIN) * (
+        ends[1] - ends[0]
+    )
     ends = (ends + np.array([-margin, margin])).clip(coordinates.lower, coordinates.upper)
     profiled, peak = solution.summit.problem(to_draw=True), solution.summit.optima.rows([0])
     falls, found = profile_curve(profiled, peak, index, ends, points)
