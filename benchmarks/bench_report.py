@@ -30,10 +30,26 @@ def records(seed):
     yield "1e7 points in a well with inertia", heavy, "inertial_double_well"
     gaps = np.random.default_rng(seed).exponential(size=10**7)
     walk = (gaps**0.5 * np.random.default_rng(seed + 1).normal(size=10**7)).cumsum()
-    yield "1e7 uneven times", as_tracks(walk, t=gaps.cumsum()), "diffusion"
+    uneven = as_tracks(walk, t=gaps.cumsum())
+    yield "1e7 uneven times", uneven, "diffusion"
+    yield "1e7 uneven times that leave a rate open", uneven, "trap"
     walk = simulate("diffusion", {"D": 1, "error": 0.1}, n=10**7)
     yield "1e7 points that leave a rate open", walk, "trap"
     yield "1e7 points that leave the inertia open", walk, "persistent"
+    gappy = as_tracks(walk.positions[0, ~lost], t=walk.times[~lost])
+    yield "8e6 points with gaps that leave a rate open", gappy, "trap"
+    yield "8e6 points with gaps that leave the inertia open", gappy, "persistent"
+    yield "1e5 tracks that leave a rate open", many, "trap"
+    yield (
+        "10 tracks of an oscillator",
+        simulate("oscillator", ringing, n=10**6, tracks=10),
+        "oscillator",
+    )
+    yield (
+        "10 tracks of a trap, as an oscillator",
+        simulate("trap", TRAP, n=10**6, tracks=10),
+        "oscillator",
+    )
 
 
 def main(seed=0):

@@ -136,3 +136,24 @@ def test_where_inertia_can_pass_for_blur_the_error_still_ranges_over_all_exposur
     assert fit.interval("error")[1] > (0.1**2 + 0.2 / 6) ** 0.5
     assert 40 < fit.interval("gamma")[0] < 55
     assert 55 < fit.interval("sigma")[0] < 80
+
+
+def test_long_tracks_fitted_each_alone_get_their_own_values():
+    walk = 0.01 * np.random.default_rng(0).normal(size=25_000).cumsum()
+    tracks = [np.exp(sigma * walk) for sigma in (0.1, 0.4)]
+    table = perrin.fit_each(tracks, "gbm", dt=1e-4)
+    assert table["sigma"].tolist() == pytest.approx([0.1, 0.4], rel=0.03)
+
+
+def test_a_long_record_whose_parameters_are_all_tied_says_so():
+    x = np.random.default_rng(0).normal(size=400_000).cumsum()
+    fit = perrin.fit(x, "dx = a*b*dB", dt=1, exposure=0, fixed={"error": 0})
+    assert not fit.determined("a")
+    assert fit.interval("a*b") == pytest.approx((1, 1), abs=0.005)
+
+
+def test_readings_of_something_that_never_moves_have_a_likelihood():
+    x, errors = np.array([1.0, 3.0, 2.5]), np.ones(3)
+    found = perrin.log_likelihood(x, "diffusion", {"D": 0, "error": 0}, dt=1, errors=errors)
+    expected = -np.log(2 * np.pi) - np.log(3) / 2 - np.sum((x - x.mean()) ** 2) / 2
+    assert found == pytest.approx(expected)

@@ -178,6 +178,7 @@ class Likelihood:
         def work(part: int) -> Floats:
             first, last = jobs * part // parts, jobs * (part + 1) // parts
             memory = np.zeros((groups, carried + system.steps_length * WIDTH))
+            memory[:, carried:] = np.nan
             score_jobs(*inputs, first, last, memory, totals)
             return memory[:, :carried]
 

@@ -57,7 +57,10 @@ def usual_steps(system: System, values: Term, frame: float) -> Steps:
 
 @subroutine
 def remembered_steps(system: System, values: Term, frame: float, memory: Floats) -> Steps:
-    """`usual_steps`, kept at the end of `memory` for as long as the values stay the same."""
+    """`usual_steps`, kept at the end of `memory` for as long as the values stay the same.
+
+    That part of `memory` starts as NaN.
+    """
     place = len(memory) - system.steps_length * WIDTH
     last, steps = load_like(memory, place, (values, _blank_steps(system, values)))
     if _differ(values, last):

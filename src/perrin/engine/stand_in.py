@@ -14,8 +14,9 @@ import numpy as np
 
 from perrin.arrays import Floats, Ints
 from perrin.compiled.graph import WIDTH
-from perrin.engine.block_sample import Stratum, sample_blocks
+from perrin.engine.block_sample import sample_blocks
 from perrin.engine.likelihood import Likelihood, Scores
+from perrin.engine.stratum import Stratum
 
 _EXACTNESS = 0.01
 """In log-likelihood: how closely the weights must give each total."""

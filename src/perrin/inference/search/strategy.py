@@ -204,7 +204,8 @@ def _best_of(problem: Problem, starts: Floats, moving: Bools, known: Optima | No
 def _plain_start(problem: Problem, starts: Floats) -> Optima | None:
     """No force, for a long record that is nearly a regression: coefficients and one noise."""
     model, shapes = problem.system.model, problem.coordinates.shapes
-    if not problem.is_grainy or model.order == 2 or model.kicks or problem.priors or problem.start:
+    is_long = problem.is_grainy and len(starts) == 1
+    if not is_long or model.order == 2 or model.kicks or problem.priors or problem.start:
         return None
     is_coefficient = (shapes == Shape.COEFFICIENT) & problem.free
     bases = zip(problem.naming.bases, problem.free & ~is_coefficient, strict=True)
