@@ -157,3 +157,12 @@ def test_readings_of_something_that_never_moves_have_a_likelihood():
     found = perrin.log_likelihood(x, "diffusion", {"D": 0, "error": 0}, dt=1, errors=errors)
     expected = -np.log(2 * np.pi) - np.log(3) / 2 - np.sum((x - x.mean()) ** 2) / 2
     assert found == pytest.approx(expected)
+
+
+def test_a_stand_in_keeps_the_rare_short_steps_that_limit_the_error():
+    rng = np.random.default_rng(0)
+    gaps = rng.exponential(size=500_000)
+    x, t = (gaps**0.5 * rng.normal(size=len(gaps))).cumsum(), gaps.cumsum()
+    fit = perrin.fit(x, "trap", t=t)
+    assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
+    assert fall(fit, x, "error", fit.interval("error")[1], t=t) == pytest.approx(1.92, abs=0.25)

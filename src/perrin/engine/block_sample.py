@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from perrin.arrays import Bools, Ints, read_only
-from perrin.data.grid import at_start, rows_within
+from perrin.data.grid import at_start, gaps_within, rows_within
 from perrin.engine.likelihood import WARM, Likelihood
 from perrin.engine.schedule import Readings
 from perrin.engine.stratum import FEWEST_BLOCKS, MOST_BLOCKS, READINGS, Stratum
@@ -43,11 +43,13 @@ def sample_blocks(whole: Likelihood, size: int) -> list[Stratum]:
     # Short tracks share a block.
     firsts = starts[:-1][is_cut | (np.diff(starts[:-1] // size, prepend=-1) > 0)]
     edges = np.sort(np.concatenate([firsts, inner, starts[-1:]]))
+    hurried = edges[np.searchsorted(edges, _shortest_steps(whole), "right") - 1]
 
     def drawn(warm: Ints, begin: Ints) -> list[Stratum]:
         spans = np.array([warm, begin, edges[np.searchsorted(edges, begin) + 1]])
         most = FEWEST_BLOCKS if is_outlined else MOST_BLOCKS
-        return [Stratum.drawn(whole, spans, most)] if len(begin) else []
+        kinds = np.isin(begin, hurried), np.isin(begin, hurried, invert=True)
+        return [Stratum.drawn(whole, spans[:, kind], most) for kind in kinds if kind.any()]
 
     bodies = drawn(np.roll(marks, 1)[is_inner], inner)
     if not is_outlined:
@@ -61,6 +63,15 @@ def sample_blocks(whole: Likelihood, size: int) -> list[Stratum]:
         *(_between(each, outline, kept) for each in drawn(heads, heads) + bodies),
         Stratum.drawn(outline, np.array([tracks[:-1], tracks[:-1], tracks[1:]]), FEWEST_BLOCKS),
     ]
+
+
+def _shortest_steps(whole: Likelihood) -> Ints:
+    """At uneven times these few say the most about the measurement error, so all are drawn."""
+    if whole.pace.frame:
+        return np.empty(0, np.int64)
+    gaps = gaps_within(whole.readings.times, whole.readings.starts)
+    gaps[whole.readings.starts[:-1]] = np.inf
+    return np.argpartition(gaps, FEWEST_BLOCKS)[:FEWEST_BLOCKS]
 
 
 def _marks(whole: Likelihood, size: int, is_cut: Bools, by_time: bool) -> Ints:
