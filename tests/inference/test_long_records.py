@@ -159,10 +159,11 @@ def test_readings_of_something_that_never_moves_have_a_likelihood():
     assert found == pytest.approx(expected)
 
 
-def test_a_stand_in_keeps_the_rare_short_steps_that_limit_the_error():
+@pytest.mark.parametrize("model", ["trap", "diffusion"])
+def test_a_stand_in_keeps_the_rare_short_steps_that_limit_the_error(model):
     rng = np.random.default_rng(0)
     gaps = rng.exponential(size=500_000)
     x, t = (gaps**0.5 * rng.normal(size=len(gaps))).cumsum(), gaps.cumsum()
-    fit = perrin.fit(x, "trap", t=t)
+    fit = perrin.fit(x, model, t=t)
     assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
     assert fall(fit, x, "error", fit.interval("error")[1], t=t) == pytest.approx(1.92, abs=0.25)

@@ -47,8 +47,11 @@ def is_foreseeable(problem: Problem, optima: Optima, found: Optima, pinned: Ints
 
 
 def _holds(problem: Problem, optima: Optima, moves: Floats) -> Bools:
-    shapes, names = problem.coordinates.shapes, problem.naming.names
-    is_straight = (shapes == Shape.COEFFICIENT) | np.isin(names, ["error"])
-    is_straight[problem.naming.index("exposure")] = problem.trusts_blur
-    reach = _NEAR * np.where(shapes == Shape.LOG, 1, np.maximum(1, abs(optima.point)))
-    return np.asarray(is_straight | (abs(moves) < reach))
+    shapes, index = problem.coordinates.shapes, problem.naming.index
+    is_straight = shapes == Shape.COEFFICIENT
+    is_straight[index("exposure")] = problem.trusts_blur
+    sizes = np.where(shapes == Shape.LOG, 1, np.maximum(1, abs(optima.point)))
+    # At uneven times, all that is known of a small error comes from a few very short steps.
+    is_straight[index("error")] = bool(problem.likelihood.pace.frame)
+    sizes[:, index("error")] = optima.point[:, index("error")]
+    return np.asarray(is_straight | (abs(moves) <= _NEAR * sizes))
