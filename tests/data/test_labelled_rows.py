@@ -50,8 +50,9 @@ def test_any_name_may_be_a_track(read_text, names, separator):
     x = [1, 3, 2, 5, 9, 7, 4, 8, 6]
     text = table("track t x", np.repeat(names, 3), [0, 1, 2] * 3, x, separator=separator)
     tracks = read_text("#rate,2,Hz\n" + text)
-    found = dict(zip(tracks.names, tracks.positions.reshape(3, 3).tolist(), strict=True))
-    assert found == dict(zip(names, [x[:3], x[3:6], x[6:]], strict=True))
+    order = [1, 2, 0] if "1" in names else [0, 1, 2]
+    assert tracks.names.tolist() == [names[k] for k in order]
+    assert tracks.positions.tolist() == [np.reshape(x, (3, 3))[order].ravel().tolist()]
 
 
 @pytest.mark.parametrize(

@@ -102,9 +102,9 @@ def test_a_stand_in_gives_the_limits_of_the_whole_record(layout):
     assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
     for name in ("gamma", "sigma"):
         lowest = fit.interval(name)[0]
-        assert fall(fit, x, name, lowest, **options) == pytest.approx(1.92, abs=0.25)
+        assert fall(fit, x, name, lowest, **options) == pytest.approx(1.92, abs=0.2)
     low, high = fit.interval("rms_position")
-    assert 0.48 < low < 0.5 < high < 0.52
+    assert 0.48 < low < 0.5 < high < 0.51
 
 
 @pytest.mark.parametrize("count", [1, 6])
