@@ -155,8 +155,11 @@ def _gram_block(features: Floats, count: int, width: int, group: int, other: int
 @traced
 def _tally(sums: tuple[Term, Term], pair: tuple[Term, Term]) -> tuple[Term, Term]:
     z, s = pair
+    # As 1 - exp(-ds), in which z is linear. In ds itself, every probe would seem to lead downhill.
+    ds = s - first_lane(s)
+    ds = ds - 0.5 * ds * ds
     # With z and 1 left in lane 0, the products of the differences hold the gradient as well.
-    differences = with_first_lane(z, z - first_lane(z)), with_first_lane(1.0, s - first_lane(s))
+    differences = with_first_lane(z, z - first_lane(z)), with_first_lane(1.0, ds)
     return (sums[0] + z * z, sums[1] + s), differences
 
 

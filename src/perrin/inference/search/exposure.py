@@ -5,12 +5,9 @@ that are about as good, the plainest is taken: no blur, or else the least that f
 is beyond doubt the whole frame, as most cameras give. Intervals range over all exposures.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from perrin.arrays import Bools, Floats
-from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.optimiser import Optima, finished, maximise, planned
@@ -18,22 +15,6 @@ from perrin.inference.search.optimiser import Optima, finished, maximise, planne
 # In log-likelihood: nothing, and one, just under two, and three standard errors.
 _NOTHING, _TIE, _CLEAR, _BEYOND_DOUBT = 1e-3, 0.5, 1.8, 4.5
 _SOME_BLUR, _MANY_READINGS = 0.09, 100_000
-_ROUGH = 4.0
-"""The fastest rate times the step."""
-
-
-def suited_to_blur(problem: Problem, sharp: Optima) -> Problem:
-    """Where steps outlast the inertia the path is rough after all, and blur acts as in first order.
-
-    In the exposure's square its ridge against the error would then bend too sharply to be climbed.
-    """
-    if not problem.system.is_inertial or len(sharp.value) > 1:
-        return problem
-    if not problem.fastest_rate(sharp.point[0]) > _ROUGH:
-        return problem
-    shapes = problem.coordinates.shapes.copy()
-    shapes[problem.naming.index("exposure")] = Shape.LINEAR
-    return replace(problem, coordinates=replace(problem.coordinates, shapes=shapes))
 
 
 def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:

@@ -26,7 +26,7 @@ FLAT = 1e-5
 """A curvature that stands in where the data have none, in unit-free coordinates."""
 
 _PROBE, _LONGEST_PROBE, _FIRST_PROBE = 1e-5, 1e-3, 1e-7
-_WIDEST, _NEAR_PEAK, _STIFF = 3.0, 50.0, 10.0
+_WIDEST, _NEAR_PEAK, _STIFF, _CAUTION = 3.0, 50.0, 10.0, 0.04
 _LOG, _COEFFICIENT = Shape.LOG.value, Shape.COEFFICIENT.value
 
 
@@ -101,7 +101,7 @@ def take_steps(
                 extent = max(extent, abs(climb.step[k, i]) / _unit(terrain.shapes[i], point[i]))
 
         is_better = is_usable and improvement > (-tolerance if climb.gain[k] < noise else 0.0)
-        is_local = is_better and extent < 0.3 and climb.gain[k] < 10
+        is_local = is_better and extent < 0.3 and climb.gain[k] < 10 and not trust[3]
         may_retry = is_usable and not (is_better or trust[3]) and noise < climb.gain[k] < _NEAR_PEAK
         trust[3] = 0.0
         if may_retry:
@@ -137,6 +137,12 @@ def take_steps(
         for a in range(n):
             slope[a] /= 1 + trust[1]
         gain = boxed_step(matrix, slope, low, high, step, factor, scratch[0], side) * (1 + trust[1])
+        # A valley bends, so a long step along it must wait until it offers much of the gain.
+        caution = _CAUTION * min(gain, _NEAR_PEAK)
+        for a, i in enumerate(moving):
+            if terrain.shapes[i] != _COEFFICIENT:
+                matrix[a, a] += caution / _unit(terrain.shapes[i], point[i]) ** 2
+        boxed_step(matrix, slope, low, high, step, factor, scratch[0], side)
 
         # On a plateau a step promises little, yet full strides towards the middle lead off it.
         is_leaving = False

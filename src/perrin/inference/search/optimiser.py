@@ -6,6 +6,7 @@ import numpy as np
 
 from perrin.arrays import Bools, Floats, Ints
 from perrin.compiled.graph import WIDTH
+from perrin.inference.posing.coordinates import Shape
 from perrin.inference.search.newton import (
     CONVERGED,
     SEARCHING,
@@ -15,12 +16,16 @@ from perrin.inference.search.newton import (
     plan_steps,
     take_steps,
 )
+from perrin.model.equation import MEASUREMENT
 
 if TYPE_CHECKING:
     from perrin.inference.posing.problem import Problem
 
 # A gain that need not come true: rounding hides it, or the switching of the number of sub-steps.
 _ROUNDING, _SUBSTEP_NOISE = 1e-3, 0.1
+_CRAWL = 0.05
+"""Nor is one this small worth chasing around a valley's bends, in a rough or a dear climb."""
+_SHORT_STEP = 0.1
 
 
 class Optima(NamedTuple):
@@ -89,7 +94,8 @@ def maximise(
     climb, terrain = _set_out(problem, starts, sets, moving, pinned)
     first_probes(climb, terrain)
     climb.status[starts.converged & (starts.gain < tolerance)] = CONVERGED
-    noise = _ROUNDING if problem.system.is_exact else _SUBSTEP_NOISE
+    noise = min(max(500 * tolerance, _ROUNDING), _CRAWL)
+    noise = noise if problem.system.is_exact else _SUBSTEP_NOISE
     for _ in range(iterations):
         if not (active := np.flatnonzero(climb.status == SEARCHING)).size:
             break
@@ -116,6 +122,8 @@ def finished(
     found = maximise(problem, starts, sets, problem.tolerance, moving=moving, pinned=pinned)
     if not problem.is_grainy:
         return found
+    if not has_safe_step(problem, found)[found.converged].all():
+        return maximise(problem, found, sets, problem.tolerance / 10, moving=moving, pinned=pinned)
     step, gain = found.step * found.converged[:, None], found.gain * found.converged
     return found._replace(
         point=found.point + step,
@@ -124,6 +132,15 @@ def finished(
         gain=found.gain - gain,
         step=found.step - step,
     )
+
+
+def has_safe_step(problem: "Problem", optima: Optima) -> Bools:
+    """Whether the next step can be taken unseen. A long one may run up the side of a valley."""
+    shapes = problem.coordinates.shapes
+    units = np.where(shapes == Shape.LOG, 1, np.maximum(1, abs(optima.point)))
+    is_straight = (shapes == Shape.COEFFICIENT) | np.isin(problem.naming.names, MEASUREMENT)
+    is_short = abs(optima.step) < _SHORT_STEP * units
+    return np.asarray(optima.converged & (is_straight | is_short).all(axis=1))
 
 
 def planned(problem: "Problem", optima: Optima, sets: Ints, pinned: Ints | None = None) -> Optima:

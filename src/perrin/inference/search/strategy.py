@@ -10,14 +10,14 @@ from perrin.arrays import Bools, Floats
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
-from perrin.inference.search.exposure import allow_for_exposure, suited_to_blur
+from perrin.inference.search.exposure import allow_for_exposure
 from perrin.inference.search.frequencies import frequency_candidates, neighbouring_aliases
-from perrin.inference.search.optimiser import Optima, finished, maximise
+from perrin.inference.search.optimiser import Optima, finished, has_safe_step, maximise
 from perrin.inference.search.resonance import resonant_starts
 from perrin.model.roles import roles_of
 
 _PILOT, _GROWTH, _LARGEST_SEARCH = 2048, 16, 1 << 18
-_ROUGH = 0.02
+_ROUGH, _CHANCE = 0.02, 2.0
 _CLIMBED = 3
 _SHARES = (8.0**-4, 8.0**-3, 8.0**-2, 8.0**-1)
 _NEAR = 100.0
@@ -44,14 +44,13 @@ def search(problem: Problem) -> tuple[Problem, Optima]:
     for share in _SHARES:
         if 3 * size < share * points:
             pilot = _pilot(problem, int(share * points))
-            best = maximise(pilot, _onwards(best), FIRST_SET, _NEAR, moving=moving)
-    best = _on_all(problem, best if saw_all else _onwards(best), moving)
+            best = maximise(pilot, _onwards(problem, best), FIRST_SET, _NEAR, moving=moving)
+    best = _on_all(problem, best if saw_all else _onwards(problem, best), moving)
     if not saw_all and not best.converged[0]:
         # The pilot missed something, such as the one place where the equation is singular.
         best = _on_all(problem, _best_of(problem, starts, moving, best), moving)
     if problem.free[exposure] == moving[exposure]:
         return problem, best
-    problem = suited_to_blur(problem, best)
     return problem, allow_for_exposure(problem, best)
 
 
@@ -67,12 +66,11 @@ def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, i
                 return best, size
         best = _best_of(pilot, starts, moving, best)
         if len(starts) == 1 and not _is_pinned_down(pilot, best):
-            further = (
-                np.vstack([resonant_starts(problem), _displaced_starts(problem)])
-                if further is None
-                else further
-            )
-            best = _best_of(pilot, further[None], moving, best) if len(further) else best
+            if further is None:
+                further = np.vstack([resonant_starts(problem), _displaced_starts(problem)])
+            rival = _best_of(pilot, further[None], moving, None) if len(further) else best
+            # On a part of the data, a far-fetched start must win by more than chance.
+            best = rival if rival.value > best.value + _CHANCE * (pilot is not problem) else best
         if pilot is problem or size * _GROWTH > _LARGEST_SEARCH or _is_pinned_down(pilot, best):
             return best, size
         size *= _GROWTH
@@ -85,7 +83,7 @@ def rival_optima(problem: Problem, best: Optima) -> Optima:
     found = maximise(problem, starts, np.zeros(len(starts), np.int64), 0.1 * _ROUGH, iterations=40)
     every = Optima.joined(best, found)
     errors, distinct = coordinate_errors(problem, best.information)[0], [0]
-    for k in 1 + np.flatnonzero(found.converged):
+    for k in 1 + np.flatnonzero(found.converged | (found.value > best.value - _CHANCE)):
         if (abs(every.point[distinct] - every.point[k]) > errors.clip(max=1)).any(axis=1).all():
             distinct.append(int(k))
     return every.rows(distinct[1:])
@@ -104,9 +102,10 @@ def _displaced_starts(problem: Problem) -> Floats:
     return np.asarray(base + shifts * is_location - abs(shifts) * is_softened)
 
 
-def _onwards(best: Optima) -> Optima:
+def _onwards(problem: Problem, best: Optima) -> Optima:
     """The start for more data: the step that was to come is taken unseen, if it is a safe one."""
-    return Optima.unscored(best.point + best.step * best.converged[:, None], best.probes)
+    step = best.step * has_safe_step(problem, best)[:, None]
+    return Optima.unscored(best.point + step, best.probes)
 
 
 def _on_all(problem: Problem, best: Optima, moving: Bools) -> Optima:
@@ -118,7 +117,7 @@ def _on_all(problem: Problem, best: Optima, moving: Bools) -> Optima:
     if problem.is_grainy or problem.system.n_kicks:
         near = _NEAR if problem.is_grainy else problem.tolerance
         best = maximise(problem, best, sets, near, moving=moving)
-    return finished(problem, _onwards(best), sets, pinned=np.full(len(sets), exposure))
+    return finished(problem, _onwards(problem, best), sets, pinned=np.full(len(sets), exposure))
 
 
 def _pilot(problem: Problem, size: int) -> Problem:

@@ -13,7 +13,7 @@ STRIDE = 2.5
 
 _CLOSE = 0.08
 """In standard errors; a last Newton step then leaves much less."""
-_MOST_FAILURES = 10
+_MOST_FAILURES, _STEEP = 10, 0.02
 
 
 class Brackets:
@@ -24,6 +24,7 @@ class Brackets:
         self.distance = np.minimum(first, room)
         """Where to look next; and in the end, the answer."""
         self.inner, self.inner_sigmas, self._failures = np.zeros((3, len(target)))
+        self._has_leapt = np.zeros(len(target), dtype=bool)
         self.outer, self._outer_sigmas, self._sure, self._failed = np.full((4, len(target)), np.inf)
 
     @np.errstate(all="ignore")
@@ -66,6 +67,11 @@ class Brackets:
         """Returns where a climb that failed, perhaps from too far off, deserves another try."""
         is_inside, distance = sigmas < self.target[k], self.distance[k]
         retry = np.where(is_inside, self._failed[k], np.inf)
+        # A cliff may only be a climb that set out from afar and found a lower hill.
+        leaps = is_inside & ~self._has_leapt[k] & (distance > self._sure[k] * (1 - _STEEP))
+        leaps &= sigmas < self.target[k] - 0.5
+        retry[leaps], self._sure[k[leaps]] = self._sure[k[leaps]], np.inf
+        self._has_leapt[k] |= leaps
         self._failed[k] = np.where(failed & ~is_inside, distance, np.inf)
         self._failures[k] += failed & ~is_inside
         self._sure[k] = np.where(is_inside | failed, self._sure[k], distance)

@@ -35,15 +35,20 @@ def irregular(problem: Problem, point: Floats, errors: Floats) -> list[int]:
         return []
     if not is_small and problem.rates(point).min() * problem.tracks.n_points > _MANY_TIMES:
         return []
-    relative = errors / np.where(problem.coordinates.shapes == Shape.LOG, 1, abs(point) + 1e-300)
     roles = roles_of(system.model)
-    powers = roles.damping | roles.restoring if is_small else roles.restoring
-    weak = [
-        i for i, base in enumerate(bases) if relative[i] * abs(powers.get(base, 0)) > _IRREGULAR
-    ]
+    weak = loose(problem, point, errors, with_damping=is_small)
     if not set(roles.restoring) & {bases[i] for i in weak}:
         return weak
     return weak + [i for i, base in enumerate(bases) if base in roles.locations and problem.free[i]]
+
+
+def loose(problem: Problem, point: Floats, errors: Floats, with_damping: bool) -> list[int]:
+    """The coordinates that leave a rate of the force vague."""
+    relative = errors / np.where(problem.coordinates.shapes == Shape.LOG, 1, abs(point) + 1e-300)
+    roles = roles_of(problem.system.model)
+    powers = roles.damping | roles.restoring if with_damping else roles.restoring
+    sizes = [abs(powers.get(base, 0)) for base in problem.naming.bases]
+    return [i for i, size in enumerate(sizes) if size and relative[i] * size > _IRREGULAR]
 
 
 def calibrated_sigmas(

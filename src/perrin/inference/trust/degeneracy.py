@@ -1,16 +1,17 @@
-"""Combinations of parameters that no amount of position data can separate."""
+"""Parameters of which positions say nothing, or nothing apart from others."""
 
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from perrin.arrays import Floats
+from perrin.arrays import Bools, Floats
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
-from perrin.model.symbols import TIME, evaluate
+from perrin.model.symbols import TIME, Expr, evaluate
 
 _SAMPLES, _PROBE, _RANK_TOLERANCE = 64, 1e-4, 1e-6
+_NO_JUMP = 0.5
 
 
 class Degeneracy(NamedTuple):
@@ -53,6 +54,26 @@ def find_degeneracy(problem: Problem) -> Degeneracy | None:
         + (f": they fix only {_listed(seen)}" if is_product else "")
         + f". Fix {'one' if excess == 1 else excess} of them to get the rest.",
     )
+
+
+def of_absent_jumps(problem: Problem, point: Floats) -> Bools:
+    """The free parameters of jump terms that never act in the whole record.
+
+    Any size fits at a rate of zero, and any rate at a size of zero.
+    """
+    model, known = problem.system.model, problem.system.by_symbol(problem.slots(point)[0])
+    duration = problem.tracks.n_points * problem.recording.steps[2]
+    absent: set[Expr] = set()
+    present = {s for term in (*model.drift, *model.noise) for s in term.free_symbols}
+    for kick in model.kicks:
+        is_absent = not kick.is_stable and evaluate(kick.law, known) * duration < _NO_JUMP
+        own = {s for term in (kick.size, kick.law, kick.mean) for s in term.free_symbols}
+        (absent if is_absent else present).update(own)
+    names = [symbol.name for symbol in absent - present]
+    # With any of them fixed or under a prior, the others have limits after all.
+    is_own = np.isin(problem.naming.bases, names)
+    is_held = ~problem.free | np.isin(np.arange(len(point)), list(problem.priors))
+    return is_own & ~(is_own & is_held).any()
 
 
 def _terms(problem: Problem, points: Floats, rng: np.random.Generator) -> Floats:

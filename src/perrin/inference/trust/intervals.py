@@ -8,20 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arguments import sigmas_for
-from perrin.arrays import Floats, Ints
+from perrin.arrays import Bools, Floats, Ints
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.scales import FARTHEST_LOG
 from perrin.inference.search.coarseness import Correction
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.optimiser import Optima, maximise
-from perrin.inference.search.strategy import rival_optima
 from perrin.inference.trust.calibration import calibrated_sigmas, irregular
 from perrin.inference.trust.checks import Finding, run_checks
-from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy
+from perrin.inference.trust.degeneracy import Degeneracy, find_degeneracy, of_absent_jumps
 from perrin.inference.trust.evidence import log_evidence
 from perrin.inference.trust.profile import Ends, outermost_ends
-from perrin.inference.trust.ridge import below
 from perrin.inference.trust.sandwich import sandwich_covariance
 from perrin.inference.trust.summit import Request, Summit, summit_of
 from perrin.model.roles import roles_of
@@ -80,6 +78,10 @@ class Solution:
         return find_degeneracy(self.problem)
 
     @cached_property
+    def inert(self) -> Bools:
+        return of_absent_jumps(self.problem, self.optimum.point[0])
+
+    @cached_property
     def log_likelihood(self) -> float:
         problem, optimum = self.problem, self.optimum
         if problem.is_grainy:
@@ -116,7 +118,8 @@ class Solution:
     def summit(self) -> Summit:
         index, side = self._both_ends(np.flatnonzero(self.problem.free).tolist())
         usual = Request(index, side, self._targets(index, sigmas_for(LEVEL)))
-        return summit_of(self.problem, self.optimum, usual)
+        active = replace(self.problem, free=self.problem.free & ~self.inert)
+        return summit_of(active, self.optimum, usual)
 
     def misfit_factor(self, direction: Floats) -> float:
         """By how much failed checks enlarge the standard error along this direction."""
@@ -182,7 +185,7 @@ class Solution:
         offset = direction @ self.optimum.point[0] - self.optimum.point[0, lead]
         lower[:, lead], upper[:, lead] = lower[:, lead] + offset, upper[:, lead] + offset
         coordinates = replace(problem.coordinates, shear=back, lower=lower, upper=upper)
-        optima = self._optima.in_coordinates(self._optima.point @ forward.T, back)
+        optima = self.summit.optima.in_coordinates(self.summit.optima.point @ forward.T, back)
         targets = np.full(2, sigmas_for(level) * self.widening(direction))
         sheared = replace(problem, coordinates=coordinates)
         ends = outermost_ends(sheared, optima, np.full(2, lead), _SIDES, targets)
@@ -206,7 +209,8 @@ class Solution:
     def _both_ends(self, indices: list[int]) -> tuple[Ints, Floats]:
         """The index and the side of each end, for those coordinates that the data can separate."""
         names, tied = self.problem.naming.names, self.degeneracy.names if self.degeneracy else ()
-        separable = np.array([i for i in indices if names[i] not in tied], dtype=np.int64)
+        is_hopeless = np.isin(names, tied) | self.inert
+        separable = np.array([i for i in indices if not is_hopeless[i]], dtype=np.int64)
         return separable.repeat(2), np.tile(_SIDES, len(separable))
 
     def _targets(self, index: Ints, sigmas: float) -> Floats:
@@ -216,19 +220,11 @@ class Solution:
     def _ends(self, index: Ints, side: Floats, sigmas: float) -> Ends:
         request = Request(index, side, self._targets(index, sigmas))
         known = self.summit.recall(request)
-        return known or outermost_ends(self.summit.problem(), self._optima, *request)
+        return known or outermost_ends(self.summit.problem(), self.summit.optima, *request)
 
     @cached_property
     def _weak(self) -> list[int]:
         return irregular(self.problem, self.optimum.point[0], self.errors)
-
-    @cached_property
-    def _optima(self) -> Optima:
-        """Only weak data have rivals that matter, beyond the summit's."""
-        if not self._weak:
-            return self.summit.optima
-        rivals = below(self.optimum, rival_optima(self.problem, self.optimum))
-        return Optima.joined(self.summit.optima, rivals)
 
     def _calibrated_end(
         self, index: int, side: float, end: Floats, level: float

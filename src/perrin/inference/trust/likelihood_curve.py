@@ -56,7 +56,11 @@ def likelihood_profile(solution: Solution, name: str, unit: str | None, points: 
     )
     ends = (ends + np.array([-margin, margin])).clip(coordinates.lower, coordinates.upper)
     profiled, peak = solution.summit.problem(to_draw=True), solution.summit.optima.rows([0])
-    falls, found = profile_curve(profiled, peak, index, ends, points)
+    falls, found = (
+        (np.zeros(points), np.linspace(ends[0], ends[1], points))
+        if solution.inert[index]
+        else profile_curve(profiled, peak, index, ends, points)
+    )
     values = coordinates.value((found + solution.shift).clip(coordinates.lower, coordinates.upper))[
         :, index
     ]

@@ -14,7 +14,7 @@ from perrin.inference.search.optimiser import Optima, maximise
 from perrin.inference.trust.bracket import STRIDE, Brackets
 from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plentiful
 
-_FAR_LOG, _FAR_LINEAR, _LEVEL = 4.0, 1e3, 0.02
+_FAR_LOG, _FAR_OFF, _FAR_LINEAR, _LEVEL = 4.0, 100.0, 1e3, 0.02
 _ROUNDS, _ROUGH = 40, 0.02
 
 
@@ -109,7 +109,9 @@ def _find_ends(
         held = Optima.unscored(starts, probes[k])
         found = _best_with(problem, optima.rows(k), held, sets[k], j, _ROUGH)
         with np.errstate(all="ignore"):
-            sigmas = np.sqrt(2 * np.maximum(peak[k] - found.value - found.gain, 0))
+            # What a failed climb promises may be far more than there is.
+            fall = peak[k] - found.value - found.gain * found.converged
+            sigmas = np.sqrt(2 * np.maximum(fall, 0))
             pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
             slope = -side[k] * pull / sigmas
 
@@ -117,7 +119,8 @@ def _find_ends(
         is_far = np.where(
             is_log[k],
             is_level & (side[k] * here > _FAR_LOG) & (step > 1),
-            distance > _FAR_LINEAR * (1 + abs(origin[k])),
+            (distance > _FAR_LINEAR * (1 + abs(origin[k])))
+            | (is_level & np.isfinite(stride[k]) & (np.minimum(side[k] * here, step) > _FAR_OFF)),
         )
         failed = ~found.converged & np.isfinite(found.value)
         is_found, is_stuck = brackets.take(k, sigmas, slope, failed)

@@ -22,10 +22,12 @@ from perrin.inference.trust.profile import profile_ends
 _LONG_RIDGE = 0.05
 """In frames: both the exposure's standard error, and the room that the bounds leave it."""
 _SIGMAS, _BENT = 2.0, 0.3
+_ROUGH = 4.0
+"""The fastest rate times the step."""
 _FAVOUR = 3.0
 """Times the coarseness. Under quadratic drag the true exposure loses up to half of that."""
 # Fewer readings than there are only lengthen the chord, and so widen the intervals.
-_MOST_EXACT, _MOST_IN_SUBSTEPS = 1 << 24, 1 << 20
+_MOST_EFFORT = 1 << 24
 
 
 def over_exposures(problem: Problem, optimum: Optima) -> tuple[Problem, Optima]:
@@ -39,7 +41,7 @@ def over_exposures(problem: Problem, optimum: Optima) -> tuple[Problem, Optima]:
     if ridge is None:
         return problem, optimum
     # Where inertia can pass for blur, the tangent leads far astray.
-    is_astray = problem.system.is_inertial and problem.coordinates.shapes[exposure] == Shape.LINEAR
+    is_astray = _outlasts_inertia(problem, optimum)
     move = ridge * np.eye(len(ridge))[exposure] if is_astray else ridge
     start = Optima.unscored(optimum.point + move, optimum.probes)
     far = finished(problem, start, FIRST_SET, pinned=FIRST_SET + exposure)
@@ -53,6 +55,11 @@ def over_exposures(problem: Problem, optimum: Optima) -> tuple[Problem, Optima]:
 def below(optimum: Optima, rivals: Optima, slack: float = 0.0) -> Optima:
     """The rivals, with their depths below the optimum's peak as `gain`."""
     return rivals._replace(gain=np.maximum(optimum.value + optimum.gain - rivals.value - slack, 0))
+
+
+def _outlasts_inertia(problem: Problem, optimum: Optima) -> bool:
+    """Whether a step is so long that the path is rough after all."""
+    return problem.system.is_inertial and problem.fastest_rate(optimum.point[0]) > _ROUGH
 
 
 def _slack(problem: Problem, optimum: Optima) -> float:
@@ -69,7 +76,9 @@ def _ridge(problem: Problem, optimum: Optima, exposure: int, slack: float) -> Fl
     column = coordinate_covariance(problem, optimum.information)[0, exposure]
     is_long = column[exposure] * (1 + slack) > _LONG_RIDGE**2
     is_rough = problem.coordinates.shapes[exposure] == Shape.LINEAR
-    if not is_long or not (is_rough or slack or is_plentiful(problem)):
+    if not is_long or not (
+        is_rough or slack or is_plentiful(problem) or _outlasts_inertia(problem, optimum)
+    ):
         return None
     tangent, error = column / column[exposure], problem.naming.index("error")
     point, coordinates = optimum.point[0], problem.coordinates
@@ -84,7 +93,7 @@ def _chord(
     problem: Problem, optimum: Optima, index: int, ridge: Floats, slack: float
 ) -> tuple[Floats, float]:
     """To where the profile along the ridge ends, and how far the likelihood falls until there."""
-    most = _MOST_EXACT if problem.system.is_exact else _MOST_IN_SUBSTEPS
+    most = _MOST_EFFORT // (problem.likelihood.effort if problem.system.is_exact else 16)
     if (pilot := problem.likelihood.pilot(most)) is not problem.likelihood:
         problem, start = problem.on(pilot), Optima.unscored(optimum.point, optimum.probes)
         optimum = finished(problem, start, FIRST_SET, pinned=FIRST_SET + index)

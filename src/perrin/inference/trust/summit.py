@@ -11,11 +11,14 @@ from perrin.compiled.graph import WIDTH
 from perrin.engine.stand_in import StandIn
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
+from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.exposure import with_some_blur
 from perrin.inference.search.optimiser import Optima, finished, maximise
+from perrin.inference.search.strategy import rival_optima
+from perrin.inference.trust.calibration import loose
 from perrin.inference.trust.paraboloid import is_plentiful, is_vague
 from perrin.inference.trust.profile import Ends, outermost_ends
-from perrin.inference.trust.ridge import over_exposures
+from perrin.inference.trust.ridge import below, over_exposures
 
 _BLOCK_SIZES = (64, 512)
 _LEAST_GAIN, _MOST_STRAIN = 3, 0.4
@@ -61,7 +64,12 @@ def summit_of(problem: Problem, optimum: Optima, usual: Request) -> Summit:
         for size in _BLOCK_SIZES:
             if summit := _on_stand_in(problem, optimum, usual, size):
                 return summit
-    return Summit(*over_exposures(problem, optimum))
+    surveyed, optima = over_exposures(problem, optimum)
+    errors = coordinate_errors(problem, optimum.information)[0]
+    # Only a vague force has other rivals. In a long record they lie too far off to be climbed to.
+    if not problem.is_grainy and loose(problem, optimum.point[0], errors, with_damping=True):
+        optima = Optima.joined(optima, below(optimum, rival_optima(problem, optimum)))
+    return Summit(surveyed, optima)
 
 
 def _on_stand_in(problem: Problem, optimum: Optima, usual: Request, size: int) -> Summit | None:

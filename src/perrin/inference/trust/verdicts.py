@@ -59,6 +59,8 @@ class Verdicts:
             return "only a combination with other parameters shows in positions"
         if self.is_motionless:
             return "no motion resolved"
+        if self.solution.inert[index]:
+            return "no jump shows in these data"
         if base in roles.locations:
             return "the pull towards it may be zero; record for longer"
         limits = np.array(interval[:2])[interval.ends.is_open]
