@@ -179,3 +179,54 @@ def test_a_mixture_names_a_row_of_totals_and_ignores_row_numbers(run, tmp_path):
     outcome = run("mixture", path, "-k", 1, "--json")
     assert strict(outcome.stdout)["means"] == [[pytest.approx(3)]]
     assert "totals or text in line 6" in outcome.stderr
+
+
+@pytest.fixture
+def walks(tmp_path):
+    """Two files of one walk each, with steps of variance 1."""
+    for name, x in zip("ab", np.random.default_rng(0).normal(size=(2, 300)).cumsum(1), strict=True):
+        np.savetxt(tmp_path / f"{name}.csv", x, header="x")
+    return tmp_path / "a.csv", tmp_path / "b.csv"
+
+
+def test_annualising_keeps_a_step_that_was_given(run, walks):
+    def annual(*more):
+        done = run("fit", walks[0], "--model", "diffusion", "--annualise", "--json", *more)
+        return strict(done.stdout)["params"]["D"]["value"] if done.stdout else done.stderr
+
+    assert annual() / annual("--dt", "1/12") == pytest.approx(252 / 12)
+    assert "The unit of the times is unknown" in annual("--dt", "7")
+
+
+def test_files_are_groups_and_a_bad_one_gets_a_row(run, walks, tmp_path):
+    assert "groups" in strict(run("stats", *walks, "--by", "file", "--json").stdout)["axes"]["x"]
+    (tmp_path / "c.csv").write_text("x\n1\n")
+    rows = strict(run("fit", *walks, tmp_path / "c.csv", "--each", "--json").stdout)["tracks"]
+    assert [row["status"][:6] for row in rows] == ["ok", "ok", "failed"]
+
+
+def test_a_report_on_several_files_names_no_folder(run, walks, tmp_path):
+    walks[0].write_text(walks[0].read_text() + "nan\n1\n")
+    run("fit", *walks, "--model", "diffusion", "--report", tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert "a.csv: Left out" in page
+    assert tmp_path.name not in page
+
+
+def test_a_fit_to_logarithms_is_simulated_as_prices(run, tmp_path):
+    prices = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 300).cumsum())
+    np.savetxt(tmp_path / "a.csv", prices, header="x")
+    saved = run("fit", tmp_path / "a.csv", "--log", "--model", "diffusion", "--json").stdout
+    (tmp_path / "fit.json").write_text(saved)
+    drawn = strict(run("simulate", "--from", tmp_path / "fit.json", "--seed", 0, "--json").stdout)
+    assert np.diff(np.log(drawn["x"])).std() == pytest.approx(0.01, rel=0.2)
+
+
+def test_weights_are_not_mistaken_for_a_column(run, tmp_path):
+    np.savetxt(
+        tmp_path / "a.csv", np.random.default_rng(0).random((20, 2)), header="w a", comments=""
+    )
+    assert (
+        "named twice"
+        in run("mixture", tmp_path / "a.csv", "--columns", "w,a", "--weights", "w").stderr
+    )

@@ -203,3 +203,17 @@ def test_select_takes_whole_tracks():
 def test_bad_data_is_refused_with_its_cause(data, keywords, cause):
     with pytest.raises(InputError, match=cause):
         as_tracks(data, **keywords)
+
+
+def test_errors_beside_a_series_leave_it_its_dates():
+    days = [0, 1, 2, 8, 9, 31]
+    series = pd.Series(X[:6], pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))
+    tracks = as_tracks(series, errors=0.1)
+    assert_array_equal(tracks.times, days)
+    assert_array_equal(tracks.errors, np.full((1, 6), 0.1))
+    with pytest.raises(InputError, match="give the times as t="):
+        as_tracks(pd.Series(X[:6], pd.Index(days, name="frame")), errors=0.1)
+
+
+def test_names_in_bytes_are_utf_8():
+    assert as_tracks({"track": np.array(["célula".encode()] * 3), "x": X[:3]}).names == ["célula"]

@@ -137,3 +137,12 @@ def test_trading_days_are_calendar_time_or_a_step_a_row(read_text):
 def test_age_runs_into_the_past(read_text):
     tracks = read_text("Depth (m),Age (years BP),Dust\n1.1,100,5\n2.3,120,7\n3.2,140,4\n")
     assert (tracks.times.tolist(), tracks.positions.tolist()) == ([-140, -120, -100], [[4, 7, 5]])
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_long_pause_within_a_day_is_no_step_back(read_text, way):
+    stamps = ["0:00", "0:30", "1:00", "2:00", "8:00", "22:00", "23:00", "1:00"]
+    rows = [f"{stamp};{i}" for i, stamp in enumerate(stamps)][::way]
+    tracks = read_text("\n".join(["Time;Level", *rows]))
+    assert tracks.positions[0].tolist() == list(range(8))
+    assert (np.diff(tracks.times) / 3600).tolist() == [0.5, 0.5, 1, 6, 14, 1, 2]

@@ -186,3 +186,18 @@ def test_inspect_prints_a_table_or_one_line_of_refusal(run, tmp_path):
     result = run("inspect", path, "--position", "height")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "no column 'height'" in result.stderr
+
+
+def test_a_fill_value_among_whole_numbers_is_missing(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = np.array([1, -32767, 3, 2], np.int16)
+        file["x"].attrs["_FillValue"] = np.int16(-32767)
+    assert_array_equal(perrin.read(tmp_path / "a.h5").times, [0, 2, 3])
+
+
+def test_files_and_frames_mix_and_a_column_called_file_stands(tmp_path):
+    frame = pl.DataFrame({"file": ["movie"] * 3, "x": [1, 3, 2]})
+    frame.write_csv(tmp_path / "a.csv")
+    tracks = perrin.read([tmp_path / "a.csv", frame], by="file")
+    assert tracks.labels["file"].tolist() == ["movie", "movie"]
+    assert tracks.source["files"] == [str(tmp_path / "a.csv")]

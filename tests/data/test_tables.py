@@ -281,3 +281,44 @@ def test_a_block_that_opens_with_an_odd_row_loses_nothing_else(read_text, row):
     lines.insert((2**20 - 4) // len(lines[0]) + 1, row)
     tracks = read_text("t,x\n" + "".join(lines))
     assert_array_equal(tracks.positions[0], np.arange(1, 150_001) % 7 + 0.125)
+
+
+def test_names_that_look_like_one_number_stay_apart_in_a_large_file(read_text):
+    rows = "".join(f"1.{k},{t},{t * k % 7}.125\n" for k in range(1, 21) for t in range(4000))
+    assert len(rows) > 1 << 20
+    tracks = read_text("track,t,x\n" + rows)
+    assert sorted(tracks.names) == sorted(f"1.{k}" for k in range(1, 21))
+
+
+def test_zero_as_a_missing_position_is_still_a_name_and_a_time(read_text):
+    rows = [f"{k},{t},{x}" for k in (0, 1) for t, x in enumerate([1, 0, 3, 2])]
+    tracks = read_text("\n".join(["track,frame,x", *rows]), missing=0)
+    assert_array_equal(tracks.names, [0, 1])
+    assert_array_equal(tracks.times, [0, 2, 3] * 2)
+
+
+def test_a_loggers_mark_is_missing_in_any_column(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n50,-999\n-999,0\n51,999\n52,5\n")
+    found, notes = read_columns(tmp_path / "a.csv")
+    assert_array_equal([*found.values()], [[50, np.nan, 51, 52], [-999, 0, 999, 5]])
+    assert notes == ["Took -999 under a as a missing value."]
+
+
+def test_an_encoding_that_was_given_is_never_replaced(read_text):
+    content = ("track,x\n" + "".join(f"клетка,{x}\n" for x in (1, 3, 2))).encode("cp1251")
+    assert read_text(content, encoding="cp1251").names[0] == "клетка"
+    with pytest.raises(InputError, match="utf-8"):
+        read_text(content, encoding="utf-8")
+
+
+def test_a_drifting_track_is_not_taken_for_the_times(read_text):
+    grid = 1 + np.random.default_rng(0).uniform(-0.02, 0.02, (5, 30))
+    rows = [",".join(map(str, row)) for row in grid.cumsum(axis=1)]
+    assert read_text("\n".join(rows), layout="rows").n_tracks == 5
+    timed = read_text("\n".join([",".join(map(str, range(0, 60, 2))), *rows]), layout="rows")
+    assert (timed.n_tracks, timed.step) == (5, 2)
+
+
+def test_a_wide_track_ends_with_its_last_axis(read_text):
+    tracks = read_text("x1,y1,x2,y2\n0,1,5,6\n2,0,7,5\n1,3,6,8\n,4,,\n", layout="columns")
+    assert_array_equal(np.diff(tracks.starts), [4, 3])

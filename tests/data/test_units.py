@@ -111,3 +111,21 @@ def test_millions_are_not_metres(read_text):
     assert (tracks.positions.tolist(), tracks.length_unit) == ([[90, 92, 89]], "M")
     with pytest.raises(InputError, match="real lengths"):
         in_si(tracks)
+
+
+def test_errors_on_the_globe_come_to_metres(read_text):
+    rows = "".join(f"{t},{8 + t * t / 1e4},{47 + t / 1e4},0.2\n" for t in range(4))
+    tracks = read_text("t,lon,lat,acc (km)\n" + rows, errors="acc")
+    assert tracks.errors == pytest.approx(np.full((2, 4), 200))
+
+
+def test_errors_with_a_unit_need_positions_with_one(read_text):
+    with pytest.raises(InputError, match="have a unit and the positions none"):
+        read_text("x,sd (nm)\n1,20\n3,20\n2,20\n", errors="sd", scale="0.1 um")
+
+
+def test_logarithms_of_several_files_share_a_unit(tmp_path):
+    (tmp_path / "a.csv").write_text("x (m)\n1\n3\n2\n")
+    (tmp_path / "b.csv").write_text("x (cm)\n100\n300\n200\n")
+    tracks = as_tracks(tmp_path / "*.csv", log=True)
+    assert tracks.positions[0] == pytest.approx(np.log([1, 3, 2] * 2))

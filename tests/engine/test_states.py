@@ -109,3 +109,26 @@ def test_a_forecast_has_the_closed_form_of_a_trap():
     np.testing.assert_allclose(
         (forecast.high - forecast.low)[0], 3.92 * np.sqrt(1.5 * (1 - decay**2)), rtol=0.03
     )
+
+
+def test_a_falling_price_is_not_run_down_to_zero_first():
+    assert perrin.simulate("gbm", {"mu": -0.1, "sigma": 0.2}, n=5, dt=0.1).positions[0, 0] == 1
+
+
+def test_other_tracks_come_to_the_units_of_the_fit():
+    drawn = perrin.simulate("trap", {"rate": 50, "D": 2e5}, n=500, dt=0.005, rng=0)
+    tracks = perrin.read({"x (nm)": drawn.positions[0]}, dt="5 ms")
+    fit = perrin.fit(tracks, "bead", fixed={"temperature": 300})
+    assert fit.residuals(tracks=tracks) == pytest.approx(fit.residuals(), nan_ok=True)
+    assert fit.smooth(tracks=tracks).position.mean == pytest.approx(
+        fit.smooth().position.mean, abs=0
+    )
+
+
+def test_a_fit_to_x_and_z_simulates_and_gives_each_force():
+    x, z = perrin.simulate("trap", {"rate": 1, "D": 1}, n=2000, dt=0.1, dims=2, rng=0).positions
+    fit = perrin.fit(perrin.read({"x": x, "z": z + 50}, dt=0.1), "trap")
+    assert fit.simulate(rng=0).positions.mean(axis=1) == pytest.approx([0, 50], abs=0.5)
+    assert fit.force(x=fit.params["center_z"] + 1, axis="z") == pytest.approx(-fit.params["rate"])
+    with pytest.raises(perrin.InputError, match="give x= or v="):
+        fit.force(z=51, axis="z")

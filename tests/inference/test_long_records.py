@@ -5,6 +5,8 @@ import pytest
 
 import perrin
 from perrin.engine.stand_in import StandIn
+from perrin.inference.posing.coordinates import FIRST_SET
+from perrin.inference.search.optimiser import Optima, maximise
 from tests import euler
 from tests.equations import GAUSSIAN
 
@@ -167,3 +169,15 @@ def test_a_stand_in_keeps_the_rare_short_steps_that_limit_the_error(model):
     fit = perrin.fit(x, model, t=t)
     assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
     assert fall(fit, x, "error", fit.interval("error")[1], t=t) == pytest.approx(1.92, abs=0.25)
+
+
+def test_the_slope_along_a_probe_has_no_bias():
+    x = np.random.default_rng(0).normal(size=2_000_000).cumsum()
+    fit = perrin.fit(x, "diffusion", dt=1, fixed={"error": 0}, exposure=0)
+    problem, start = fit.solution.problem, fit.solution.optimum
+    found = maximise(
+        problem, Optima.unscored(start.point, start.probes), FIRST_SET, 0, iterations=1
+    )
+    # In log D. A plain difference would be off by half a probe's curvature, which is about 7.
+    exact = (np.sum(np.diff(x) ** 2) / (2 * fit.params["D"]) - (len(x) - 1)) / 2
+    assert found.gradient[0, 0] == pytest.approx(exact, abs=0.05)

@@ -255,3 +255,15 @@ def test_learn_says_when_other_terms_fit_as_well():
     )
     assert "cannot tell x and x**2 from 1 and x**3" in close.notes[0]
     assert "cannot tell" not in clear.notes[0]
+
+
+def test_an_offset_under_a_root_starts_outside_the_data():
+    truth = {"k": 1, "m": 5, "s": 0.5, "c": -2}
+    equation = "dx = -k*(x - m)*dt + s*sqrt(c + x)*dB"
+    tracks = perrin.simulate(equation, truth, n=5000, dt=0.05, initial=5, rng=0)
+    assert sigmas_off(perrin.fit(tracks, equation, fixed={"error": 0}, exposure=0), truth) < 3
+
+
+def test_learning_keeps_to_the_users_bounds():
+    tracks = perrin.simulate("trap", {"rate": 1, "D": 1, "error": 0.3}, n=2000, dt=0.1, rng=0)
+    assert perrin.learn(tracks, order=1, bounds={"error": (0, 0.1)}).params["error"] <= 0.1 + 1e-12

@@ -282,3 +282,36 @@ def test_tracks_that_differ_are_not_taken_for_a_force_or_for_jumps():
     fit = perrin.fit(tracks, dt=1)
     assert fit.model.name in MOTIONS
     assert any("several populations" in text for text in fit.warnings)
+
+
+def test_a_record_in_one_well_leaves_open_whether_there_is_another():
+    tracks = perrin.simulate("trap", {"rate": 1, "D": 1}, n=2000, dt=0.1, rng=0)
+    fit = perrin.fit(tracks, "double_well", **EXACT)
+    # The pull is -a in a single well, and 2 a in either of two.
+    assert covers(fit.interval("a"), -1)
+    assert covers(fit.interval("a"), 0.5)
+    assert not fit.determined("center")
+
+
+def test_jumps_that_never_come_may_have_any_rate():
+    fit = perrin.fit(noise(1000, 0).cumsum(), "merton", dt=1)
+    assert [fit.estimates[name].limit for name in ("rate", "size", "mean")] == ["any"] * 3
+    assert covers(fit.interval("sigma"), 1)
+    assert not fit.profile("rate").log_likelihood.any()
+
+
+def test_a_comparison_takes_the_options_that_a_fit_takes():
+    drawn = {"velocity": 1, "velocity_spread": 1, "D": 1}
+    tracks = perrin.simulate("drift", drawn, n=20, dt=1, tracks=10, rng=0)
+    options = {"per_track": "velocity", "fixed": {"start_speed": 1}}
+    fits = perrin.compare(tracks, ["drift", "trap", "persistent"], **options).fits
+    assert "velocity_spread" in fits["drift"].params
+    assert "center_spread" in fits["trap"].params
+    assert fits["persistent"].params["start_speed"] == 1
+
+
+def test_the_likelihood_takes_fixed_values_as_parameters():
+    x = noise(100, 0).cumsum()
+    assert perrin.log_likelihood(
+        x, "diffusion", {"D": 1}, dt=1, fixed={"error": 2}
+    ) == perrin.log_likelihood(x, "diffusion", {"D": 1, "error": 2}, dt=1)

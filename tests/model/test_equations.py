@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from perrin import InputError
 from perrin.model.dimensions import dimensions
 from perrin.model.named import EQUATIONS, as_model
+from perrin.model.quantities import quantities
 from perrin.model.roles import roles_of
 from perrin.model.symbols import derivative, evaluate
 
@@ -121,3 +122,15 @@ def test_dimensions_follow_from_the_equation():
 def test_named_models_survive_pickling(name):
     model = as_model(name)
     assert pickle.loads(pickle.dumps(model)).drift == model.drift
+
+
+@pytest.mark.parametrize(("name", "size"), [("trap", 2), ("gbm", 18), ("cir", 6), ("ckls", 162)])
+def test_stable_noise_keeps_its_dependence_on_the_position(name, size):
+    model = as_model(f"{name}+stable")
+    assert "sigma" not in model.parameters
+    assert value(model.kicks[0].size, scale=2, x=9, exponent=2) == pytest.approx(size)
+
+
+def test_usual_quantities_need_v_to_be_the_velocity():
+    assert "D" in quantities(as_model("dx = v*dt; dv = -g*v*dt + s*dB"))
+    assert not quantities(as_model("dx = u*v*dt; dv = -g*v*dt + s*dB"))

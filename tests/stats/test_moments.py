@@ -133,3 +133,10 @@ def test_a_date_divides_the_record_whatever_the_row_order(rng):
             stats.before_after(x, when, t=days)
     with pytest.raises(InputError, match="no time zone"):
         stats.before_after(x, "2020-03-01", t=days, zone="Europe/Bonn")
+
+
+def test_labels_follow_the_rows_of_a_table():
+    x = np.random.default_rng(0).normal(size=(50, 2)) + np.array([0, 5])
+    frame = pd.DataFrame({"track": [0, 1] * 50, "t": np.arange(100) // 2, "x": x.ravel()})
+    found = stats.compare_groups(frame, by=np.array(["a", "b"] * 50)).to_dict()
+    assert found == stats.compare_groups(frame.assign(kind=["a", "b"] * 50), by="kind").to_dict()

@@ -67,6 +67,8 @@ class Cohort:
             if value and not by:
                 remedy = "--each or --by COLUMN" if flag == "--output" else "--by COLUMN"
                 raise InputError(f"{flag} has nothing to apply to; add {remedy}.")
+        if self.each and self.reference:
+            raise InputError("--reference compares conditions; leave out it or --each.")
         for name in ("given", "derive", "sample", "forecast", "report", *["annualise"] * self.each):
             if getattr(shown, name) and (self.each or by):
                 flag = "--each" if self.each else "--by"
@@ -81,8 +83,8 @@ class Cohort:
         reading: dict[str, Any] = {"reading": files.keywords, "remove_drift": self.remove_drift}
         files = replace(files, keywords=files.keywords | {"set_aside": True})
         data = files.paths if len(files.paths) > 1 else files.read()
-        if model == "auto":
-            model = model_for_each(files.read() if isinstance(data, list) else data, options)
+        if isinstance(model, str):
+            model = model_for_each(files.readable() if isinstance(data, list) else data, options)
             print_remarks([f"Fitting {model}, which suits the longest tracks best; see --model."])
         reading = reading if isinstance(data, list) else {}
         table = fit_each(data, model, output=self.output, **reading, **options)

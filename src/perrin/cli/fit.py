@@ -39,10 +39,11 @@ def fit(
     perrin fit movies/*.csv --model diffusion --each --output tracks.csv
     perrin fit all.csv --model diffusion --by treatment --replicate movie
     """
+    from perrin.inference.posing.options import is_auto
     from perrin.model.named import as_model
 
     # A mistyped model is refused before a large file is read.
-    chosen = model if model == "auto" else as_model(model)
+    chosen = model if is_auto(model) else as_model(model)
     cohort.fit(files, chosen, options, presentation)
 
 

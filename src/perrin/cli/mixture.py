@@ -32,7 +32,8 @@ def mixture(
     ] = None,
     seed: Annotated[int, option("--seed", "N", "Seeds the starts.", min=0)] = 0,
     labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each row's component as CSV.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each row's component: .csv or .parquet."),
     ] = None,
     plot: Plot = None,
     report: Report = None,
@@ -49,10 +50,10 @@ def mixture(
 
     from perrin.data.read import read_columns
     from perrin.data.tracks import counted
+    from perrin.inference.cohorts.tables import check_table, write_table
     from perrin.report.axes import panels, save_figure
     from perrin.report.mixture_page import write_mixture_report
     from perrin.report.mixture_plots import views_of
-    from perrin.saving import saving
     from perrin.stats.mixture import GaussianMixture
 
     names = [
@@ -62,8 +63,12 @@ def mixture(
         raise InputError("--weights needs --columns; name the columns to fit.")
     files = Files([file], reading)
     files.check_outputs(labels, plot, report)
+    if labels:
+        check_table(labels)
     found, notes = read_columns(file, [*names, *filter(None, [weights])] or None, **reading)
     print_remarks(notes)
+    if weights and len(found) <= len(names):
+        raise InputError("A column is named twice in --columns and --weights; name each once.")
     whole = pd.DataFrame(found)
     for name, column in whole.items():
         if column.isna().all() or np.isinf(column).any():
@@ -83,8 +88,7 @@ def mixture(
     if labels:
         shares = pd.DataFrame(model.predict_proba(table), table.index).add_prefix("probability_")
         shares["component"] = pd.array(model.predict(table))
-        with saving(labels) as draft:
-            pd.concat([whole, shares], axis=1).to_csv(draft, index=False)
+        write_table(pd.concat([whole, shares], axis=1), labels)
     if plot:
         pairs = views_of(table.shape[1])
         figure, axes = panels(len(pairs))

@@ -36,10 +36,11 @@ def populations(
     from perrin.inference.cohorts.splitting import populations
     from perrin.inference.cohorts.tables import check_table, write_table
     from perrin.inference.cohorts.workers import cluster
+    from perrin.inference.posing.options import is_auto
     from perrin.model.named import as_model
     from perrin.report.cohort_tables import populations_text
 
-    chosen = model if model == "auto" else as_model(model)
+    chosen = model if is_auto(model) else as_model(model)
     if output:
         check_table(output)
     files.check_outputs(output, report)

@@ -9,6 +9,7 @@ import typer
 from perrin.cli.options import AsJson, Report, option, pairs, with_options
 from perrin.cli.output import print_json, print_warnings, print_written
 from perrin.cli.reading import Files
+from perrin.errors import InputError
 
 if TYPE_CHECKING:
     from perrin.data.tracks import Tracks
@@ -79,11 +80,19 @@ presents_fit = with_options("presentation", Presentation)
 def _in_years(tracks: "Tracks") -> "Tracks":
     from perrin.data.convert import as_tracks
     from perrin.data.units import in_units
+    from perrin.inference.posing.recording import Recording
 
-    if tracks.time_unit in (None, "frame"):
+    if tracks.time_unit not in (None, "frame"):
+        return in_units(tracks, tracks.length_unit, "year")
+    if tracks.time_unit == "frame" or tracks.step == 1:
         note = (
             f"A year is taken to be {_TRADING_DAYS} rows; for another number use --dt '1/N year'."
         )
         tracks = as_tracks(tracks, dt=f"1/{_TRADING_DAYS} year")
-        return replace(tracks, notes=(*tracks.notes, note))
-    return in_units(tracks, tracks.length_unit, "year")
+    elif Recording(tracks).steps.median < 1:
+        note, tracks = "The times are taken to be years.", replace(tracks, time_unit="year")
+    else:
+        raise InputError(
+            "The unit of the times is unknown; give it in their heading, or as in --dt '1/52 year'."
+        )
+    return replace(tracks, notes=(*tracks.notes, note))

@@ -1,5 +1,6 @@
 """The options by which every command reads its files."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from inspect import Parameter
 from pathlib import Path
@@ -76,6 +77,19 @@ class Files:
             chosen = "; ".join(f"{role} from {', '.join(names)}" for role, names in columns)
             print_remarks([" ".join([f"Read {tracks} ({chosen}).", *tracks.notes])])
         return tracks
+
+    def readable(self) -> "Tracks":
+        """The tracks of those files that can be read. If none can, the first says why."""
+        from perrin.data.combine import combine
+        from perrin.data.read import read
+        from perrin.inference.cohorts.drift import remove_drift
+
+        parts = {}
+        for path in self.paths:
+            with suppress(InputError):
+                parts[path] = read(path, **self.keywords)
+        tracks = combine([*parts.values()], [*parts]) if parts else self.read()
+        return remove_drift(tracks) if self.removes_drift else tracks
 
 
 def _files(patterns: list[str], **given: Any) -> Files:

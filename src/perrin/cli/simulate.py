@@ -1,16 +1,15 @@
 """`perrin simulate` and `perrin plan`."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from perrin.cli.options import AsJson, option, pairs, with_options
-from perrin.cli.output import print_json
+from perrin.cli.output import print_json, print_written
 from perrin.errors import InputError
-from perrin.saving import saving
 
 if TYPE_CHECKING:
     from perrin.data.tracks import Tracks
@@ -69,8 +68,13 @@ def simulate(
     perrin simulate trap -p rate=50 -p D=0.2 -p error=0.01 -n 5000 --dt 0.005 -o bead.csv
     perrin simulate --from fit.json -n 10000
     """
+    import numpy as np
+
+    from perrin.inference.cohorts.tables import check_table, write_table
     from perrin.inference.simulation import simulate
 
+    if output:
+        check_table(output, [str(saved)] if saved else [])
     if saved:
         from perrin.inference.loading import load
 
@@ -82,10 +86,13 @@ def simulate(
         drawn = load(saved).simulate(**size, rng=seed)
     else:
         drawn = simulate(**experiment.keywords(), rng=seed)
+    if drawn.logged:
+        # As the fitted file held them, so that the same options read this one.
+        drawn = replace(drawn, positions=np.exp(drawn.positions))
     table = _table(drawn)
     if output:
-        with saving(output, [saved] if saved else []) as draft:
-            (table.write_parquet if draft.suffix.lower() == ".parquet" else table.write_csv)(draft)
+        write_table(table, output)
+        print_written(output)
     if as_json:
         columns = {"track": table["track"].to_numpy(), "t": drawn.times}
         print_json(columns | dict(zip(drawn.axes, drawn.positions, strict=True)))

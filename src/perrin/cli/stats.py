@@ -59,7 +59,9 @@ def stats(
         if not longest >= 0.5:
             raise InputError(f"--max-lag {max_lag} is shorter than a step; give a longer time.")
         steps = round(min(longest, 2**62))
-    by = tracks.source["columns"].get("by", [files.keywords.get("by")])[0]
+    by, *others = tracks.source["columns"].get("by", [files.keywords.get("by")])
+    if others:
+        raise InputError(f"Groups are told apart by one column; leave {others[0]} out of --by.")
     of_each_axis: dict[str, Any] = {
         "summary": stats.summary,
         "before_after": split
@@ -105,16 +107,17 @@ def _plain(results: dict[str, Any]) -> dict[str, Any]:
 
 def _draw(tracks: "Tracks", results: list[Any], path: Path) -> None:
     from perrin.report.axes import panels, save_figure
-    from perrin.report.stats_plots import plot_series
+    from perrin.report.labels import label, symbol
+    from perrin.report.path_plots import plot_data
     from perrin.stats import fit_gaussian
 
     first = tracks.positions[0]
-    drawings: list[Callable[..., Any]] = [partial(plot_series, tracks)]
+    drawings: list[Callable[..., Any]] = [partial(plot_data, tracks)]
     for result in (fit_gaussian(first[first == first]), *results):
         kinds = ("drift", "diffusion", "pawula") if hasattr(result, "pawula") else ()
         drawings += [partial(result.plot, kind) for kind in kinds] or [result.plot]
     figure, axes = panels(len(drawings), 2 if len(drawings) == 4 else 3)
     for draw, ax in zip(drawings, axes, strict=True):
         draw(ax=ax)
-    axes[1].set_xlabel(axes[0].get_ylabel())
+    axes[1].set_xlabel(label(symbol(tracks, tracks.axes[0]), tracks, 1))
     save_figure(figure, path)

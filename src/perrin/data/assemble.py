@@ -53,6 +53,10 @@ class Readings:
         self.starts, self.names = np.append(starts[:-1][filled], len(kept)), self.names[filled]
         self.labels = {name: values[filled] for name, values in self.labels.items()}
 
+    def bad_errors(self) -> Bools:
+        assert self.errors is not None
+        return ~((self.errors >= 0) & (self.errors < np.inf) | np.isnan(self.positions))
+
     def track_numbers(self) -> Ints:
         return np.repeat(np.arange(len(self.names)), np.diff(self.starts))
 
@@ -284,7 +288,7 @@ def _check_errors(readings: Readings) -> None:
     if (errors := readings.errors) is None:
         return
     errors[np.isnan(readings.positions)] = 0
-    if (faulty := ~((errors >= 0) & (errors < np.inf))).any():
+    if (faulty := readings.bad_errors()).any():
         raise InputError(
             f"The error in {readings.place(faulty)} is negative, infinite or missing; "
             "give each reading a standard deviation, or use none (--error-column none)."

@@ -73,8 +73,13 @@ def numbers(table: Table, index: int) -> tuple[pl.Series, str | None]:
         if values.null_count() > cells.null_count() or table.decimal == ",":
             values, suffix = _spelled(table, index, _tidy(cells))
             unit = suffix or unit
-    marks = pl.Series(table.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    marks = marked_numbers(table.missing).drop_nulls()
     return values.set(values.is_in(marks.to_list()), None) if len(marks) else values, unit
+
+
+def marked_numbers(missing: Sequence[str]) -> pl.Series:
+    """Each mark of a missing value as a number, or null."""
+    return pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False)
 
 
 def labels(table: Table, index: int) -> pl.Series:
@@ -95,7 +100,11 @@ def labels_of_runs(runs: pl.Series, missing: Sequence[str]) -> pl.Series:
     """Names come in long runs, and each run is tidied once."""
     lengths, values = runs.struct.unnest()
     owners = np.arange(len(runs), dtype=np.uint32).repeat(lengths.to_numpy())
-    return _names(_trimmed(values, missing))[pl.Series(owners)].alias(runs.name)
+    # A number that stands for a lost position is a name like any other.
+    words = [
+        mark for mark, value in zip(missing, marked_numbers(missing), strict=True) if value is None
+    ]
+    return _names(_trimmed(values, words))[pl.Series(owners)].alias(runs.name)
 
 
 def _as_whole(cells: pl.Series) -> pl.Series | None:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,7 +47,10 @@ class Roles:
 
 
 def choose(table: Table, form: Format, options: Options) -> Roles:
-    given = options.position, options.track, options.errors, options.by
+    labels: Any = options.by if isinstance(options.by, list | tuple) else [options.by]
+    # Without a column of that name, "file" stands for the file itself.
+    labels = [label for label in labels if label != "file" or table.named("file")]
+    given = options.position, options.track, options.errors, labels
     position, track, errors, by = map(table.find, given)
     time, frame = clocks(table, form, options, taken=position + track + errors + by)
     taken = {*position, *track, *errors, *by, *time, *frame}

@@ -9,6 +9,18 @@ from perrin.data.tracks import Tracks
 from perrin.data.units import factor, in_units
 from perrin.errors import InputError
 
+Units = tuple[str | None, str | None, str | None]
+"""Of length, of time, and of what was measured before its logarithm was taken."""
+
+
+def units_of(tracks: Tracks) -> Units:
+    return tracks.length_unit, tracks.time_unit, tracks.source.get("logged_unit")
+
+
+def in_same_units(tracks: Tracks, units: Units) -> Tracks:
+    tracks, shift = in_units(tracks, *units[:2]), np.log(factor(units_of(tracks)[2], units[2]))
+    return replace(tracks, positions=tracks.positions + shift) if shift else tracks
+
 
 def combine(parts: Sequence[Tracks], files: Sequence[str]) -> Tracks:
     """In the units of the first. Tracks of different files stay apart, whatever their names."""
@@ -19,7 +31,7 @@ def combine(parts: Sequence[Tracks], files: Sequence[str]) -> Tracks:
                 f"{file} and {files[0]} differ in their axes or in having errors; choose the same "
                 "for both with --position and --error-column."
             )
-    parts = [in_units(part, first.length_unit, first.time_unit) for part in parts]
+    parts = [in_same_units(part, units_of(first)) for part in parts]
     steps = np.array([part.step or np.nan for part in parts])
     # Rounded times give each file's step to a few digits only.
     step = float(steps.min()) if np.ptp(steps) <= 1e-6 * steps.min() else None
@@ -35,6 +47,7 @@ def combine(parts: Sequence[Tracks], files: Sequence[str]) -> Tracks:
     origin = np.repeat(files, [part.n_tracks for part in parts])
     names = np.concatenate([part.names.astype(str) for part in parts])
     shared = [name for name in first.labels if all(name in part.labels for part in parts)]
+    labels = {name: np.concatenate([p.labels[name] for p in parts]) for name in shared}
     notes: dict[str, list[str]] = {}
     for part, file in zip(parts, files, strict=True):
         for note in part.notes:
@@ -49,8 +62,8 @@ def combine(parts: Sequence[Tracks], files: Sequence[str]) -> Tracks:
         errors=None if first.errors is None else np.hstack([part.errors for part in parts]),  # type: ignore[misc]
         rows=np.concatenate([np.arange(p.n_points) if p.rows is None else p.rows for p in parts]),
         epoch=epoch,
-        labels={name: np.concatenate([p.labels[name] for p in parts]) for name in shared}
-        | {"file": origin},
+        labels=labels | {"file": labels.get("file", origin)},
+        source={**first.source, "files": [file for p in parts for file in p.source["files"]]},
         notes=tuple(
             note
             if len(own) == len(parts)

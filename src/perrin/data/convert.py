@@ -51,6 +51,8 @@ def as_tracks(
         columns_held = getattr(data, "columns", ())
         if isinstance(data, str | os.PathLike) or not {*columns_held} <= {*AXES, 0, 1, 2}:
             raise InputError("A table holds its own times and errors; give them as its columns.")
+        if t is None and _is_timed(data):
+            t = _index_of(data, dt)
     if columns:
         raise InputError(f"{', '.join(columns)} applies to files and data frames, not to arrays.")
     return _from_arrays(data, dt, t, errors, aside)
@@ -88,6 +90,23 @@ def _is_table(data: Any) -> bool:
     library = type(first).__module__.partition(".")[0]
     fields = isinstance(data, np.ndarray) and data.dtype.names
     return library in ("pandas", "polars", "xarray") or bool(fields)
+
+
+def _is_timed(data: Any) -> bool:
+    """Whether a series or a frame has times that `read` would find."""
+    first = data[0] if isinstance(data, list | tuple) else data
+    index = getattr(first, "index", None)
+    is_indexed = hasattr(index, "names") and (any(index.names) or index.dtype.kind != "i")  # type: ignore[union-attr]
+    return is_indexed or bool(getattr(first, "coords", None))
+
+
+def _index_of(data: Any, dt: Any) -> Any:
+    indices = [
+        getattr(each, "index", None) for each in (data if isinstance(data, list) else [data])
+    ]
+    if dt is not None or any(index is None or index.dtype.kind not in "fmM" for index in indices):
+        raise InputError("Beside an array of errors, give the times as t=; or make both columns.")
+    return indices if isinstance(data, list) else indices[0]
 
 
 def _is_array(value: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from perrin.arrays import Floats
 from perrin.data.assemble import Readings
 from perrin.data.formats import LATITUDE, LONGITUDE
 from perrin.data.grid import at_start
@@ -62,16 +63,21 @@ def project(readings: Readings, bearings: list[str | None]) -> None:
 
 
 def drop_sentinels(readings: Readings) -> None:
-    """Loggers write -999 for no reading. It is taken so only far below every other value."""
     positions = readings.positions
     lows = in_slices(lambda span: np.fmin.reduce(positions[:, span], axis=1), positions.shape[1])
     for axis, lowest in zip(positions, np.fmin.reduce(lows), strict=True):
-        if lowest in _SENTINELS:
-            others = axis[axis > lowest]
-            if len(others) > 1 and others.min() - lowest > np.ptp(others):
-                place = readings.place(axis == lowest)
-                readings.notes.append(f"Took {lowest:g} as a missing value, first in {place}.")
-                axis[axis == lowest] = np.nan
+        if is_sentinel(lowest, axis):
+            place = readings.place(axis == lowest)
+            readings.notes.append(f"Took {lowest:g} as a missing value, first in {place}.")
+            axis[axis == lowest] = np.nan
+
+
+def is_sentinel(lowest: float, values: Floats) -> bool:
+    """Loggers write -999 for no reading. It is taken so only far below every other value."""
+    if lowest not in _SENTINELS:
+        return False
+    others = values[values > lowest]
+    return bool(len(others) > 1 and others.min() - lowest > np.ptp(others))
 
 
 def take_logarithm(readings: Readings) -> None:

@@ -186,9 +186,11 @@ def _times_of_day(clock: pl.Series, *, wraps: bool) -> pl.Series:
     since = times.to_physical().to_numpy().astype(float)
     day = 86_400 * (10**9 if times.dtype.time_unit == "ns" else 10**6)  # type: ignore[attr-defined]
     known = ~np.isnan(since)
-    if wraps:
-        # The clock starts again at midnight.
-        since[known] = np.unwrap(since[known], period=day)
+    if wraps and known.any():
+        # The clock starts again at midnight, where rows a little out of order cross it both ways.
+        steps = np.diff(since[known], prepend=since[known][0]) / day
+        way = np.sign(np.sign(steps).sum()) or 1
+        since[known] += way * day * np.cumsum(1 * (way * steps < -0.5) - (way * steps > 23 / 24))
     return pl.Series(since).cast(pl.Int64, strict=False).cast(pl.Duration(times.dtype.time_unit))  # type: ignore[attr-defined]
 
 

@@ -73,7 +73,8 @@ def extract(table: Table, options: Options) -> Tracks:
         time_unit=step_unit,
         sets_aside=options.set_aside,
         logged=options.log,
-        source={"format": kind, "columns": columns, "unused": unused},
+        source={"format": kind, "columns": columns, "unused": unused}
+        | ({"logged_unit": unit} if options.log and unit else {}),
     )
     # A bare dt that agrees with the times keeps their unit; any other is in a unit of its own.
     if step is None or not (clock.unit == "frame" or step_unit or readings.retimed):
@@ -158,10 +159,16 @@ def _readings(table: Table, roles: Roles, form: Format) -> tuple[Readings, str |
     bearings = [coordinates.bearing(heading) for heading in headings]
     globe = any(bearings) and not (unit and has_dimension(unit, "[length]"))
     values = np.empty((len(columns), len(table.lines)))
-    for row, (column, _), own in zip(values, columns, units, strict=True):
+    if not (unit or globe) and any(units[dims:]):
+        raise InputError(
+            f"The errors under {table.listing(roles.errors)} have a unit and the positions none; "
+            "state it in both headings, or in neither."
+        )
+    targets = [None] * dims + ["m"] * len(roles.errors) if globe else [unit] * len(columns)
+    for row, (column, _), own, target in zip(values, columns, units, targets, strict=True):
         cells.copy_into(row, column)
-        if own and unit and own != unit and not globe:
-            row *= factor(own, unit)
+        if own and target and own != target:
+            row *= factor(own, target)
     readings = Readings(values[:dims], np.array([0, len(table.lines)]), np.zeros(1, np.int64))
     readings.rows, readings.notes, readings.row_word = table.lines, table.notes, table.row_word
     readings.axes = letters if letters in (("x", "z"), ("y", "z")) else AXES

@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 
 from perrin.data.delimited import parse
-from perrin.data.frames import as_table
+from perrin.data.frames import as_table, as_text
 from perrin.data.header import is_value
 from perrin.data.options import Options
 from perrin.data.table import Table, check_width
@@ -175,10 +175,11 @@ def _arrays(arrays: dict[str, Any], options: Options, packed: int = 8 << 30) -> 
     for name, array in group.items():
         attributes = getattr(array, "attrs", {})
         unit = attributes.get("units", attributes.get("unit", ""))
-        unit = unit.decode() if isinstance(unit, bytes) else str(unit)
+        unit = as_text(unit)
         values = array[...]
-        if values.dtype.kind == "f":
-            values[values == attributes.get("_FillValue", np.nan)] = np.nan
+        if "_FillValue" in attributes and values.dtype.kind in "iuf":
+            is_fill = values == attributes["_FillValue"]
+            values = np.where(is_fill, np.nan, values) if is_fill.any() else values
         if values.ndim > 1 or values.dtype.names:
             table = as_table(values)
             return replace(table, headings=[h or f"({unit})" * bool(unit) for h in table.headings])

@@ -42,6 +42,10 @@ def as_table(data: Any) -> Table:
     return _table(named, kind)
 
 
+def as_text(cell: Any) -> str:
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+
+
 def _as_position(name: Any) -> str:
     """A series is the position, even if it is called T."""
     return f"series {name}" if split_heading(str(name))[0] in USUAL_NAMES else str(name or "x")
@@ -82,8 +86,7 @@ def _series(values: Any) -> pl.Series:
         fine = np.datetime_data(array.dtype)[0] == "ns"
         return pl.Series(array.astype(f"{array.dtype.kind}8[{'ns' if fine else 'us'}]"))
     if array.dtype.kind not in "iuf":
-        cells = [cell.decode("latin-1") if isinstance(cell, bytes) else str(cell) for cell in array]
-        return pl.Series(cells, dtype=pl.String)
+        return pl.Series(map(as_text, array), dtype=pl.String)
     native = np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
     series = pl.Series(np.ascontiguousarray(array, native))
     masked = np.ma.is_masked(values)

@@ -4,12 +4,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from itertools import compress
+from operator import not_
 from typing import Any
+
+import numpy as np
 
 from perrin.arrays import Floats
 from perrin.data import cells
 from perrin.data.columns import is_measured
 from perrin.data.combine import combine
+from perrin.data.coordinates import is_sentinel
 from perrin.data.extract import extract
 from perrin.data.files import open_table
 from perrin.data.frames import as_table
@@ -61,10 +66,10 @@ def read(
     parts = []
     for source in sources:
         with _naming(source):
-            parts.append(extract(_table(source, options), options))
-    tracks = parts[0] if len(parts) == 1 else combine(parts, names)
-    files = [each for each in sources if isinstance(each, str) and each != "-"]
-    return replace(tracks, source={**tracks.source, "files": files})
+            tracks = extract(_table(source, options), options)
+        files = [source] if isinstance(source, str) and source != "-" else []
+        parts.append(replace(tracks, source={**tracks.source, "files": files}))
+    return parts[0] if len(parts) == 1 else combine(parts, names)
 
 
 def read_columns(
@@ -89,6 +94,10 @@ def read_columns(
             )
             for index, label in zip(chosen, labels, strict=True)
         }
+        for label, values in found.items():
+            if is_sentinel(lowest := np.fmin.reduce(values), values):
+                table.notes.append(f"Took {lowest:g} under {label} as a missing value.")
+                values[values == lowest] = np.nan
         return found, table.notes
 
 
@@ -105,7 +114,8 @@ def _sources(path: Any) -> list[Any]:
     each = list(path) if isinstance(path, list | tuple | Iterator) else [path]
     if not each:
         raise InputError("No file was given; name at least one.")
-    return expand(each) if all(isinstance(one, str | os.PathLike) for one in each) else each
+    is_path = [isinstance(one, str | os.PathLike) for one in each]
+    return [*expand(compress(each, is_path)), *compress(each, map(not_, is_path))]
 
 
 def _table(source: Any, options: Options) -> Table:

@@ -23,16 +23,17 @@ class SetAside(NamedTuple):
 
 def set_aside(readings: "Readings") -> SetAside | None:
     """Take the faulty tracks out of `readings`, unless that would leave none."""
-    is_number, count = ~np.isnan(readings.positions), len(readings.names)
-    is_present, owners = is_number.any(axis=0), readings.track_numbers()
+    count, owners = len(readings.names), readings.track_numbers()
+    is_present = ~np.isnan(readings.positions).all(axis=0)
     reasons = np.full(count, "", dtype=object)
     reasons[np.bincount(owners, is_present, count) == 0] = "it has no position"
     reasons[owners[np.isinf(readings.positions).any(axis=0)]] = "a position is infinite"
     if readings.stamps is not None:
         reasons[owners[is_present & ~np.isfinite(readings.stamps)]] = "a time is missing"
     if readings.errors is not None:
-        is_faulty = is_number & ~((readings.errors >= 0) & (readings.errors < np.inf))
-        reasons[owners[is_faulty.any(axis=0)]] = "an error is negative, infinite or missing"
+        reasons[owners[readings.bad_errors().any(axis=0)]] = (
+            "an error is negative, infinite or missing"
+        )
     if len(places := np.flatnonzero(reasons)) in (0, count):
         return None
     labels = {name: values[places] for name, values in readings.labels.items()}

@@ -33,7 +33,7 @@ def read_text(data: bytes | mmap, options: Options) -> Table:
         return _read_all(data, options)
     try:
         head, separator = parse(_decode(start, options).rpartition("\n")[0], options)
-    except InputError:
+    except (InputError, UnicodeError):
         return _read_all(data, options)
 
     def rest(used: Sequence[int] | None, names: Sequence[int]) -> Table:
@@ -45,8 +45,10 @@ def read_text(data: bytes | mmap, options: Options) -> Table:
 
 
 def _decode(data: bytes, options: Options) -> str:
-    given = [options.encoding] if options.encoding else []
-    text = UnicodeDammit(data, given, user_encodings=_ENCODINGS).unicode_markup or ""
+    if options.encoding:
+        text = data.decode(options.encoding).removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
+    else:
+        text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError(
             "It is not text in a known encoding, nor in a known binary format; give --encoding, "
@@ -68,7 +70,9 @@ def _read_clean(
     schema = {
         str(i): _dtype(cells) if i in used else pl.String for i, cells in enumerate(head.columns)
     }
-    named = {str(index) for index in names if schema[str(index)] == pl.String}
+    # As numbers, the names 1.1 and 1.10 would be one.
+    named = {str(index) for index in names if schema[str(index)] != pl.Int64}
+    schema |= dict.fromkeys(named, pl.String)
     plain = {*map(str, used)} - named
     # A comment or a total would begin in the first column.
     in_runs = named | ({"0"} if schema["0"] == pl.String else set())

@@ -1,6 +1,7 @@
 """A table's times."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,9 @@ class Clock(NamedTuple):
 
 
 def read_clock(table: Table, roles: Roles, options: Options) -> Clock:
+    # Zero may mark a lost position, but it is also when clocks start.
+    marks = zip(table.missing, cells.marked_numbers(table.missing), strict=True)
+    table = replace(table, missing=[mark for mark, value in marks if value != 0])
     clock = _stated(table, roles, options)
     if clock.stamps is None:
         return clock

@@ -60,7 +60,7 @@ _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?(?:\s*/\s*
 _UNIT = re.compile(
     r"(?:[^\W\d]|[°%/*·() ⁻]|(?:\^|\*\*)\(?-?\d(?:\.\d+|/\d)?\)?(?![\d^)]|\*\*)){1,60}"
 )
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Named for (length, time, mass, temperature) in SI.
 _DERIVED: dict[tuple[float, ...], str] = {
     (0, -2, 1, 0): "N/m",
@@ -242,7 +242,7 @@ def _raised(unit: str, power: float) -> str:
     if power == 1:
         return unit
     base = f"({unit})" if re.search(r"[/·²³]", unit) else unit
-    return base + (f"{power:.0f}".translate(_SUPERSCRIPTS) if power % 1 == 0 else f"^{power:g}")
+    return base + (f"{power:.0f}".translate(SUPERSCRIPTS) if power % 1 == 0 else f"^{power:g}")
 
 
 def _split(value: Any) -> tuple[float, str]:

@@ -116,8 +116,8 @@ def _from_rows(table: Table, columns: list[int]) -> Table:
     times = (
         pl.Series([table.headings[i] for i in columns]).cast(pl.Float64, strict=False).to_numpy()
     )
-    steps = np.diff(grid[0])
-    if len(grid) > 1 and len(steps) > 1 and 0 < steps.min() > 0.9 * steps.max():
+    if len(grid) > 1 and _ticks(grid[0]) and (_ticks(grid[0], 0.999) or not _ticks(grid[1])):
+        table.notes.append(f"Took {table.place(0)} as the times.")
         times, grid, names, lines = grid[0], grid[1:], names[1:], lines[1:]
     row = np.repeat(np.arange(len(grid)), len(columns))
     named = {"track": names.gather(row), "x": pl.Series(grid.ravel())}
@@ -125,6 +125,11 @@ def _from_rows(table: Table, columns: list[int]) -> Table:
         named["t"] = pl.Series(np.tile(times, len(grid)))
     long = replace(table, columns=[*named.values()], headings=[*named], lines=lines[row])
     return long.where(_unpadded(grid))
+
+
+def _ticks(row: Floats, evenness: float = 0.9) -> bool:
+    steps = np.diff(row)
+    return bool(len(steps) > 1 and 0 < steps.min() > evenness * steps.max())
 
 
 def _unpadded(grid: Floats) -> Bools:
@@ -150,7 +155,7 @@ def _stack(table: Table, groups: Groups, clock: list[int]) -> Table:
     named = {
         "track": pl.Series([*groups]).gather(np.repeat(np.arange(len(groups)), len(table.lines)))
     }
-    for axis in next(iter(groups.values())):
+    for axis in (kinds := next(iter(groups.values()))):
         columns = [axes[axis] for axes in groups.values()]
         units = {split_heading(table.headings[index])[1] for index in columns} - {None}
         if len(units) > 1:
@@ -161,7 +166,8 @@ def _stack(table: Table, groups: Groups, clock: list[int]) -> Table:
         heading = table.headings[index] if table.keys[index] in CLOCK_NAMES or clock[1:] else "t"
         named[heading or f"t{index}"] = table.columns[index].gather(rows)
     long = replace(table, columns=[*named.values()], headings=[*named], lines=table.lines[rows])
-    return long.where(_unpadded(long.columns[1].to_numpy().reshape(len(groups), -1)))
+    axes = [long.columns[k].to_numpy() for k, kind in enumerate(kinds, 1) if kind != "likelihood"]
+    return long.where(_unpadded(np.fmax.reduce(axes).reshape(len(groups), -1)))
 
 
 def _body_parts(table: Table, options: Options) -> Table:

@@ -1,7 +1,6 @@
 """The candidate terms of a learnt equation, and the equation that a choice of them makes."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from perrin.errors import InputError
 from perrin.model.equation import MAX_PARAMETERS
 from perrin.model.parser import parse_expression
+from perrin.model.symbols import factors
 
 MAX_DEGREE = 9
 
@@ -26,9 +26,11 @@ class Term(NamedTuple):
     @property
     def degree(self) -> int:
         """Of a monomial. Any other factor counts as one."""
-        powers = re.findall(r"\*\*(\d+)", self.factor)
-        plain = self.factor.replace("**", "").count("*") + bool(self.factor) - len(powers)
-        return plain + sum(map(int, powers))
+        if not self.factor:
+            return 0
+        varying = [part for part in factors(parse_expression(self.factor)) if part.free_symbols]
+        is_whole = [part.is_Pow and part.args[1].is_Integer for part in varying]
+        return sum(abs(int(p.args[1])) if w else 1 for p, w in zip(varying, is_whole, strict=True))
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,9 @@ class Basis:
                 noise |= {"v2": "v**2"} if velocities == ["v"] else {}
                 if self.noise_terms is not None:
                     noise = {"0": ""} | _numbered(self.noise_terms)
-                for letter, factors in (("f", force), ("n", noise)):
+                for letter, own in (("f", force), ("n", noise)):
                     stem = letter + axis * is_coupled
-                    offered += [
-                        Term(axis, letter == "n", f"{stem}_{k}", f) for k, f in factors.items()
-                    ]
+                    offered += [Term(axis, letter == "n", f"{stem}_{k}", f) for k, f in own.items()]
             if len(offered) + len(shifted) <= MAX_PARAMETERS:
                 return offered
         raise InputError(

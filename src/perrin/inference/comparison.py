@@ -12,7 +12,7 @@ from perrin.errors import ConvergenceError, InputError
 from perrin.inference.basis import Basis
 from perrin.inference.fitting import fit
 from perrin.inference.learning import learn_from
-from perrin.inference.posing.options import BY_PARAMETER, Options
+from perrin.inference.posing.options import BY_PARAMETER, Options, is_in_band
 from perrin.inference.posing.recording import Recording, prepare
 from perrin.inference.result import Fit
 from perrin.inference.trust.checks import Kind
@@ -131,7 +131,7 @@ def compare(
         field.enter(key, model)
     if not field.fits:
         raise next(iter(field.failures.values()))
-    if models is None and options.get("band") is None and options.get("exclude") is None:
+    if models is None and not is_in_band(options):
         _follow_checks(field)
     return field.ranked(keeps_failures=models is not None)
 
@@ -151,7 +151,14 @@ class _Field:
 
     def enter(self, key: Any, model: Model, **more: Unpack[Options]) -> None:
         try:
-            self.add(key, fit(self.recording, model, **(self.options_for(model.parameters) | more)))
+            self.add(
+                key,
+                fit(
+                    self.recording,
+                    model,
+                    **(self.options_for(model.parameters, model.order) | more),
+                ),
+            )
         except (InputError, ConvergenceError) as error:
             self.failures[key] = error
 
@@ -162,12 +169,13 @@ class _Field:
         evidence = result.log_evidence - handicap if is_sound else -np.inf
         self.fits[key], self.log_evidences[key] = result, evidence
 
-    def options_for(self, parameters: Iterable[str]) -> Options:
-        own, chosen = (*parameters, *MEASUREMENT[:2]), cast(dict[str, Any], dict(self.options))
+    def options_for(self, parameters: Iterable[str], order: int) -> Options:
+        own, chosen = _names_in(parameters, order), cast(dict[str, Any], dict(self.options))
         for option in set(BY_PARAMETER) & set(chosen):
             chosen[option] = {k: v for k, v in (chosen[option] or {}).items() if _belongs(k, own)}
-        if chosen.get("per_track"):
-            chosen["per_track"] = [name for name in chosen["per_track"] if name in own]
+        if asked := chosen.get("per_track"):
+            asked = [asked] if isinstance(asked, str) else asked
+            chosen["per_track"] = [name for name in asked if name in own] or None
         return cast(Options, chosen)
 
     def ranked(self, keeps_failures: bool) -> Comparison:
@@ -215,9 +223,13 @@ def _try_nonlinear(field: _Field, order: int, kinds: set[Kind]) -> None:
         field.enter(well, as_model(well))
     basis = Basis(order, noise_terms=None if "noise" in kinds else (), coupled=False)
     with suppress(InputError, ConvergenceError):
-        learnt, cost = learn_from(field.recording, basis, field.options_for(()))
+        learnt, cost = learn_from(field.recording, basis, field.options_for((), order))
         if learnt.converged and not learnt.model.is_linear:
             field.add(learnt.model.name, learnt, cost)
+
+
+def _names_in(parameters: Iterable[str], order: int) -> tuple[str, ...]:
+    return (*parameters, *(name for name in MEASUREMENT if name != "start_speed" or order == 2))
 
 
 def _belongs(name: str, parameters: tuple[str, ...]) -> bool:
@@ -225,9 +237,8 @@ def _belongs(name: str, parameters: tuple[str, ...]) -> bool:
 
 
 def _check_names(models: list[Model], options: Options) -> None:
-    known = tuple(
-        dict.fromkeys([*(name for model in models for name in model.parameters), *MEASUREMENT[:2]])
-    )
+    every = (name for model in models for name in _names_in(model.parameters, model.order))
+    known = tuple(dict.fromkeys(every))
     for option in BY_PARAMETER:
         for name in cast(Mapping[str, Any], options.get(option) or {}):
             if not _belongs(name, known):

@@ -25,11 +25,14 @@ def log_likelihood(
     `fit`, but here the exposure is 0 unless given, and no reading is left out unless asked.
     """
     model = as_model(model)
-    options = {"bad_readings": "keep", **options}
+    options, params = (
+        {"bad_readings": "keep", **options},
+        {**(options.get("fixed") or {}), **params},
+    )
     recording = prepare(data, options)
     recording = recording.in_si if model.uses_boltzmann else recording
     spreads = [name for name in params if name.endswith("_spread") and name not in model.parameters]
-    options["per_track"] = [name.removesuffix("_spread") for name in spreads]
+    options["per_track"] = options.get("per_track") or [n.removesuffix("_spread") for n in spreads]
     naming = naming_of(choose_system(model, options, 1, params), recording.tracks.axes)
     if exposure := options.pop("exposure", None):
         params = {**params, "exposure": exposure}

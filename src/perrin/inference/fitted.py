@@ -104,13 +104,8 @@ class Fitted(ABC):
     @abstractmethod
     def ending(self, track: int = -1) -> Ending: ...
 
-    def estimate(self, name: str, level: float = 0.95) -> Estimate:
-        known = {**self.quantities, **self.estimates}
-        if name not in known or level != 0.95:
-            raise InputError(
-                f"A saved fit holds the 95% intervals of {', '.join(known)}; fit again."
-            )
-        return known[name]
+    @abstractmethod
+    def estimate(self, name: str, level: float = 0.95) -> Estimate: ...
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float]:
         """Of a parameter, a usual quantity or an expression. An open side is the bound."""
@@ -205,9 +200,16 @@ class Fitted(ABC):
 
     def _term(self, terms: Any, axis: str | None, state: Mapping[str, ArrayLike]) -> Floats:
         model, axis = self.model, axis or self.design.axes[0]
+        if axis not in self.design.axes:
+            raise InputError(f"There is no axis {axis!r}; use {', '.join(self.design.axes)}.")
+        if len(model.axes) == 1 and (others := sorted({*state} & {"y", "z", "vy", "vz"})):
+            raise InputError(
+                f"One equation serves every axis, so it has no {others[0]}; give x= or v=, "
+                f"with axis={others[0][-1]!r}."
+            )
         known: dict[Expr, Any] = dict.fromkeys([*model.states, RESERVED["t"]], np.float64(0))
         for name, value in state.items():
-            # One equation serves every axis, and a first-order force simply ignores v.
+            # A first-order force simply ignores v.
             if name not in RESERVED or name in ("kB", "pi"):
                 raise InputError(f"{name!r} is no state; give x, y, z, v, vx, vy, vz or t.")
             if value is not None:

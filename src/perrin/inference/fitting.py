@@ -9,7 +9,7 @@ from perrin.errors import ConvergenceError
 from perrin.inference.cohorts.summed import Summed
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.domain import check_domain
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, is_auto
 from perrin.inference.posing.pose import pose
 from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.recording import prepare
@@ -43,7 +43,7 @@ def fit(data: Any, model: str | Model = "auto", **options: Unpack[Options]) -> F
     bad_readings: "keep" to fit even readings that leap off the path and straight back.
     executor: a Dask client or a `concurrent.futures` executor, over which to sum the likelihood.
     """
-    if isinstance(model, str) and model.strip().lower() == "auto":
+    if is_auto(model):
         from perrin.inference.comparison import compare
 
         return compare(data, **options).best

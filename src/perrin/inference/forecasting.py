@@ -19,6 +19,7 @@ from perrin.inference.search.curvature import triangular_root
 from perrin.inference.search.replicas import draw_readings
 from perrin.inference.simulation import Near, check_counts, simulate
 from perrin.model.roles import roles_of
+from perrin.model.symbols import AXES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,6 +96,10 @@ def simulate_like(
 ) -> Tracks:
     design, step = fit.design, _step(fit.design, dt)
     params = {**params, "exposure": min(params.get("exposure", 0.0), step)}
+    # A simulation calls its axes x, y, z in turn, whichever the data had.
+    axes = list(zip(design.axes, AXES, strict=False))
+    renamed = {f"{name}_{a}": f"{name}_{b}" for name in fit.model.per_axis for a, b in axes}
+    params = {renamed.get(name, name): value for name, value in params.items()}
     simulated = simulate(
         fit.model,
         params,

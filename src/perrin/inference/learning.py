@@ -54,10 +54,11 @@ def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fi
     def fitted(chosen: list[Term], start: dict[str, float]) -> Fit:
         equation = basis.equation(chosen)
         used = {f"{axis}0": mean for axis, mean in origins.items() if f"- {axis}0)" in equation}
-        own: Options = {"fixed": {**used, **(options.get("fixed") or {})}, "start": start}
         # With these below zero, the variance would be so too wherever the motion is slow or fast.
         positive = [t for t in chosen if t.is_noise and t.factor in ("", "v**2")]
-        own["bounds"] = {name_among(term, chosen): (0, None) for term in positive}
+        bounds = {name_among(term, chosen): (0, None) for term in positive}
+        own: Any = {"fixed": used, "start": start, "bounds": bounds}
+        own = {key: {**ours, **(options.get(key) or {})} for key, ours in own.items()}  # type: ignore[dict-item]
         return fit(recording, equation, **(options | own))
 
     def with_all(terms: list[Term]) -> Fit:

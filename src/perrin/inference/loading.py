@@ -13,6 +13,7 @@ import numpy as np
 from perrin.errors import InputError
 from perrin.inference.fitted import FORMAT_VERSION, Design, Ending, Fitted, Spread
 from perrin.inference.trust.estimate import Estimate
+from perrin.inference.trust.intervals import LEVEL
 from perrin.mappings import ReadOnly
 from perrin.model.named import restore_model
 
@@ -71,6 +72,14 @@ class SavedFit(Fitted):
             names,
             np.array(self.saved["spread"]["covariance"], float).reshape(len(names), len(names)),
         )
+
+    def estimate(self, name: str, level: float = LEVEL) -> Estimate:
+        known = {**self.quantities, **self.estimates}
+        if name not in known or level != LEVEL:
+            raise InputError(
+                f"A saved fit holds the 95% intervals of {', '.join(known)}; fit again."
+            )
+        return known[name]
 
     def ending(self, track: int = -1) -> Ending:
         if track not in (-1, self.design.n_tracks - 1):

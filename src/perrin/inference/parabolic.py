@@ -72,11 +72,6 @@ class Marginal:
         prior = a * math.log(b) - math.lgamma(a) if a and b else 0.0
         return np.asarray(log_g + prior + math.lgamma(a + n / 2) - (a + n / 2) * np.log(b + f / 2))
 
-    def precision_given(self, params: Mapping[str, float]) -> Any:
-        """The law of eta given the data and theta, as a SciPy distribution."""
-        _, f, n = self.terms(params)
-        return _gamma(self.shape + n / 2, self.rate + float(f) / 2)
-
 
 @dataclass(frozen=True, eq=False)
 class MarginalPosterior(Marginal):
@@ -98,8 +93,10 @@ class MarginalPosterior(Marginal):
     @property
     def precision(self) -> Any:
         """The law of eta given the data: each parameter integrated out takes one reading."""
+        from scipy.stats import gamma
+
         _, f, n = self.terms(self.params)
-        return _gamma(self.shape + (n - len(self.names)) / 2, self.rate + float(f) / 2)
+        return gamma(self.shape + (n - len(self.names)) / 2, scale=1 / (self.rate + float(f) / 2))
 
     def log_density(self, params: Mapping[str, ArrayLike]) -> Floats:
         """log p(theta | y)."""
@@ -175,9 +172,3 @@ def _variance(problem: Problem, points: Floats) -> Floats:
     values = problem.coordinates.value(points)[..., problem.naming.slots[0]]
     noise = next(noise for noise in problem.system.model.noise if noise != 0)
     return np.asarray(evaluate(noise**2, problem.system.by_symbol(values)))
-
-
-def _gamma(shape: float, rate: float) -> Any:
-    from scipy.stats import gamma
-
-    return gamma(shape, scale=1 / rate)

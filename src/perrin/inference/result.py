@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perrin.arrays import Floats, Seed
+from perrin.data.combine import in_same_units, units_of
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.fitted import Design, Ending, Fitted, Spread
 from perrin.inference.posing.coordinates import Shape
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, plain_option
 from perrin.inference.search.curvature import parameter_covariance, standard_errors
 from perrin.inference.trust import derived
 from perrin.inference.trust.estimate import Estimate, limit_text, within_interval
@@ -71,7 +72,11 @@ class Fit(Fitted):
             ReadOnly({names[i]: errors[i] for i in shown}),
             bool(solution.optimum.converged[0]),
             Design(
-                tracks.n_tracks, tracks.n_points, tracks.axes, problem.recording.steps[2], *units
+                tracks.n_tracks,
+                tracks.n_points,
+                tracks.axes,
+                problem.recording.steps.median,
+                *units,
             ),
             solution,
             options,
@@ -134,7 +139,7 @@ class Fit(Fitted):
         asked = {
             k: plain_option(v)
             for k, v in self.options.items()
-            if k not in ("t", "errors", "executor") and v is not None
+            if k not in ("t", "errors") and v is not None
         }
         ranking = {"ranking": self.comparison.ranking()} if self.comparison else {}
         source = {
@@ -195,9 +200,7 @@ class Fit(Fitted):
         """Positions, hidden velocities and forces at each reading, with bands."""
         from perrin.inference.smoothing import smoothed_path
 
-        return smoothed_path(
-            self.solution.problem, self.solution.point, tracks or self.tracks, level
-        )
+        return smoothed_path(self.solution.problem, self.solution.point, self._own(tracks), level)
 
     def residuals(self, *, tracks: Tracks | None = None) -> Floats:
         """(dims, points): white and standard normal if the model holds; NaN where not scored.
@@ -209,7 +212,7 @@ class Fit(Fitted):
 
         problem = self.solution.problem
         if tracks is not None and self.frequencies is None:
-            problem = on_replicas(problem, tracks)
+            problem = on_replicas(problem, self._own(tracks))
         z = innovations(problem, self.solution.optimum.point[0]).z
         return np.where(z == 0, np.nan, z)
 
@@ -228,7 +231,7 @@ class Fit(Fitted):
         from perrin.inference.posing.recording import Recording
         from perrin.inference.search.replicas import replicate
 
-        tracks, generator = tracks or self.tracks, np.random.default_rng(rng)
+        tracks, generator = self._own(tracks), np.random.default_rng(rng)
         problem = replace(self.solution.problem, recording=Recording(tracks))
 
         def copy(own: np.random.Generator) -> Tracks:
@@ -276,6 +279,10 @@ class Fit(Fitted):
     def _verdicts(self) -> Verdicts:
         return Verdicts(self.solution)
 
+    def _own(self, tracks: Tracks | None) -> Tracks:
+        """In the units of the fit, which may have gone to SI."""
+        return self.tracks if tracks is None else in_same_units(tracks, units_of(self.tracks))
+
     def _without_motion(self, estimate: Estimate) -> Estimate:
         if not self._verdicts.is_motionless or not estimate.stderr:
             return estimate
@@ -283,16 +290,3 @@ class Fit(Fitted):
         return Estimate(
             estimate.value, np.inf, low, np.inf, False, estimate.unit, "any", "no motion resolved"
         )
-
-
-def plain_option(value: Any) -> Any:
-    """An option as JSON."""
-    if isinstance(value, Mapping):
-        return {str(key): plain_option(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [plain_option(item) for item in value]
-    if hasattr(value, "dist"):
-        arguments = [*map(str, value.args), *(f"{k}={v}" for k, v in value.kwds.items())]
-        return f"{value.dist.name}({', '.join(arguments)})"
-    is_number = isinstance(value, int | float) and np.isfinite(value)
-    return value if is_number or value is None else str(value)

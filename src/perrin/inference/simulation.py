@@ -19,6 +19,7 @@ from perrin.inference.posing.naming import Naming, naming_of
 from perrin.inference.posing.pose import as_numbers, check_exposure
 from perrin.inference.search.replicas import draw_readings
 from perrin.model.equation import Model
+from perrin.model.linearised import eigenvalues
 from perrin.model.named import as_model
 from perrin.model.roles import roles_of
 from perrin.model.symbols import AXES, TIME, derivative, evaluate
@@ -48,8 +49,10 @@ def simulate(
 ) -> Tracks:
     """Draw `tracks` tracks of `n` readings, `dt` apart from t = 0. Exact for linear equations.
 
-    `params` may include `error`. Tracks start in equilibrium where there is one, and otherwise at 0
-    (or at 1, where the noise vanishes at 0). `initial` gives the state instead: x, or (x, v).
+    `params` may include `error`, and a scatter between tracks such as `velocity_spread`; a centre's
+    scatter only shifts tracks, and is left out. Tracks start in equilibrium where there is one, and
+    otherwise at 0 (or at 1, where the noise vanishes at 0). `initial` gives the state instead: x,
+    or (x, v).
     """
     model = as_model(model)
     check_counts(n=n, tracks=tracks, dims=dims)
@@ -87,7 +90,12 @@ def simulate(
         if (base := name.removesuffix("_spread")) not in model.parameters:
             raise naming.unknown(name, "params")
         if base not in roles_of(model).locations:
-            values[..., system.slots.index(base)] += generator.normal(0, spread, values.shape[:2])
+            width = abs(
+                *as_numbers(
+                    naming, result, {naming.names[naming.bases.index(base)]: spread}
+                ).values()
+            )
+            values[..., system.slots.index(base)] += generator.normal(0, width, values.shape[:2])
 
     times = np.tile(np.arange(n) * result.step, tracks)
     positions = draw_readings(
@@ -152,8 +160,6 @@ def _beginning(
 
     for name, (index, ratio) in roles_of(model).locations.items():
         state[:, index] = values[:, system.slots.index(name)] / ratio
-    if initial is not None:
-        state[:] = initial.state[:, :size]
     known = system.by_symbol(values[0]) | {TIME: np.float64(0)}
 
     def at_state(expressions: Any) -> Floats:
@@ -161,20 +167,25 @@ def _beginning(
         with np.errstate(all="ignore"):
             return np.array([evaluate(each, there) for each in expressions], dtype=float)
 
-    noise = at_state([*model.noise, *(kick.size for kick in model.kicks)])
+    noises = [*model.noise, *(kick.size for kick in model.kicks)]
+    # What falls towards a point where all motion stops has no equilibrium to start from.
+    is_absorbed = not at_state([*model.drift, *noises]).any()
+    if initial is not None:
+        state[:] = initial.state[:, :size]
+    noise = at_state(noises)
     if not (
         model.is_linear or (noise.any() and np.isfinite(noise.sum() + at_state(model.drift).sum()))
     ):
         state[:, : system.axes] = 1.0
+    rates = -eigenvalues(model, known | dict(zip(model.states, state[0], strict=True))).real
     slopes = [derivative(drift, each) for drift in model.drift for each in model.states]
-    rates = -np.linalg.eigvals(np.nan_to_num(at_state(slopes)).reshape(size, size)).real
     is_curved = any(not slope.free_symbols.isdisjoint(model.states) for slope in slopes)
     is_curved |= any(drift.atoms(se.sign) for drift in model.drift)
     felt = {symbol for expression in model.expressions() for symbol in expression.free_symbols}
     is_free = [axis for axis in range(system.axes) if model.states[axis] not in felt]
     resolved = rates[abs(rates) > 1e-12 * abs(rates).max()]
     is_settling = resolved.size and (resolved > 0).all() and len(resolved) + len(is_free) >= size
-    if not (is_curved or is_settling):
+    if not (is_curved or (is_settling and not is_absorbed)):
         return state, 0.0, []
     steps = _RELAXATIONS / abs(resolved).min() / step if resolved.size else _MOST_LEAD_STEPS
     most = np.inf if system.is_exact and not model.kicks else _MOST_LEAD_STEPS

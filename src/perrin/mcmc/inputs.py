@@ -91,8 +91,6 @@ def _root(
     guess = np.minimum(np.where(start == 0, 1, abs(start)), widths) / 10
     if covariance is not None:
         matrix = np.atleast_2d(_numbers(covariance))
-        if matrix.shape != (size, size):
-            raise InputError(f"The covariance has shape {matrix.shape}; give ({size}, {size}).")
         # A Laplace approximation may have no width along a flat direction or at a bound.
         spreads = np.sqrt(np.diag(matrix))
         spreads = np.where((spreads > 0) & (spreads < np.inf), spreads, guess)

@@ -30,6 +30,8 @@ EQUATIONS = {
 NOISES = ("jumps", "stable")
 """Added to a name, as in "trap+jumps"."""
 
+_AMPLITUDE = r"(?:sqrt\([^()]*\)|\w+)((?:\*sqrt\(x\)|\*x|\*\*exponent)*)\*dB"
+"""The constant that sizes the noise, and then any factor in x."""
 _POSITIVE = frozenset({"rate", "gamma", "stiffness", "b"})
 _PER_AXIS = frozenset({"center", "velocity"})
 
@@ -57,9 +59,11 @@ def restore_model(name: str, equation: str) -> Model:
 def with_noise(model: Model, noise: str) -> Model:
     """A one-axis equation with jumps beside its Gaussian noise, or stable noise in its place."""
     if noise == "jumps":
+        if model.kicks:
+            raise InputError(f"{model.name} has jumps already; write an equation to add more.")
         equation = f"{model.equation} + size*dJ(jump_rate)"
     else:
-        equation = re.sub(r"(sqrt\([^()]*\)|\w+)\*dB", "scale*dL(alpha)", model.equation)
+        equation = re.sub(_AMPLITUDE, r"scale\1*dL(alpha)", model.equation)
     name = f"{model.name}+{noise}" if model.name != model.equation else None
     return parse_model(equation, name, model.positive, model.per_axis)
 

@@ -261,4 +261,4 @@ def _tokens(text: str) -> list[_Token]:
         for token in tokens
         if token.text != "\n" or "=" in re.split("[;\n]", text[token.place + 1 :], maxsplit=1)[0]
     ]
-    return [*kept, _Token("end", "", len(text)), _Token("end", "", len(text))]
+    return [*kept, _Token("end", "", len(text))]

@@ -34,7 +34,7 @@ def quantities(model: Model) -> dict[str, Expr]:
             found["relaxation_time"], found["half_life"] = 1 / rate, math.log(2) / rate
             found["corner_frequency"] = rate / (2 * math.pi)
             found["rms_position"] = se.sqrt(diffusion / rate)
-    elif damping != 0 and model.noise[0] == 0:
+    elif damping != 0 and model.noise[0] == 0 and model.drift[0] == model.states[1]:
         diffusion, rate = variance / (2 * damping**2), pull / damping
         found["rms_speed"] = se.sqrt(variance / (2 * damping))
         if rate == 0:

@@ -1,5 +1,6 @@
 """What each parameter does in its equation, read from the equation's form."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,6 +20,8 @@ class Roles:
     """Signed parameters in which the force is jointly linear."""
     locations: dict[str, tuple[int, float]]
     """c in (x - c): the state that it is set against, and its value per unit of that state."""
+    poles: dict[str, float]
+    """Locations that the motion cannot cross, as in 1/(x + c); and the side on which they lie."""
     exponents: frozenset[str]
     indices: frozenset[str]
     """Stable indices."""
@@ -65,6 +68,7 @@ def roles_of(model: Model) -> Roles:
         positive=positive,
         coefficients=_jointly_linear(model, signed),
         locations=locations,
+        poles=_poles(model, needs_sign),
         exponents=exponents - indices,
         indices=indices,
         frequencies=frequencies,
@@ -122,6 +126,14 @@ def _locations(model: Model, every_part: list[Expr]) -> dict[str, tuple[int, flo
             (name,) = names
             locations[name] = states[0], -plain[model.states[states[0]]] / plain[se.Symbol(name)]
     return locations
+
+
+def _poles(model: Model, needs_sign: list[Expr]) -> dict[str, float]:
+    return {
+        name: -math.copysign(1, derivative(part, model.states[state]))
+        for part in needs_sign
+        for name, (state, _) in _locations(model, [part]).items()
+    }
 
 
 def _periodic(

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from perrin.data.units import SUPERSCRIPTS
 from perrin.errors import InputError
 from perrin.saving import saving
 
@@ -18,7 +19,11 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 DATA, MODEL, GUIDE = PALETTE[0], PALETTE[1], "#808080"
 BAND_ALPHA = 0.2
 
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+def frequency_label(time_unit: str | None) -> str:
+    return with_unit(
+        "frequency", "Hz" if time_unit == "s" else f"cycles/{time_unit or 'time unit'}"
+    )
 
 
 def colour(index: int) -> str:
@@ -86,6 +91,6 @@ def _label_decades(axis: "Axis") -> None:
             return f"{value:g}"
         mantissa, power = f"{value:e}".split("e")
         times = f"{float(mantissa):g}\u00d7" * (float(mantissa) != 1)
-        return f"{times}10{str(int(power)).translate(_RAISED)}"
+        return f"{times}10{str(int(power)).translate(SUPERSCRIPTS)}"
 
     axis.set_major_formatter(text)

@@ -1,12 +1,11 @@
 """Populations, conditions and per-track fits as text."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from perrin.data.tracks import counted
 from perrin.report.digits import aligned
-from perrin.report.fit_table import estimate_cells
+from perrin.report.fit_table import estimate_cells, prose, titled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
     from perrin.inference.cohorts.conditions import Conditions
     from perrin.inference.cohorts.populations import Populations
     from perrin.model.equation import Model
-
-_WIDTH = 100
 
 
 def population_rows(found: "Populations") -> list[tuple[str, ...]]:
@@ -80,7 +77,4 @@ def _page(
     verdict: str,
     warnings: Sequence[str],
 ) -> str:
-    name = "" if model.name == model.equation else f"{model.name}: "
-    remarks = [verdict, *(f"Warning: {text}" for text in warnings)]
-    prose = "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in remarks)
-    return "\n\n".join([f"{name}{model.equation}\n{summary}", aligned(rows), prose])
+    return "\n\n".join([f"{titled(model)}\n{summary}", aligned(rows), prose([verdict], warnings)])

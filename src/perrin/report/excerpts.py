@@ -1,6 +1,6 @@
 """Parts of the data that are small enough to simulate, smooth and draw at once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -86,21 +86,7 @@ def longest(tracks: Tracks, count: int = 1) -> Ints:
 def shortened(tracks: Tracks, chosen: Ints, most: int, every: int = 1) -> Tracks:
     """The chosen tracks, each with at most `most` readings, taken `every` readings apart."""
     lengths = np.minimum(-(-np.diff(tracks.starts)[chosen] // every), most)
-    starts = np.append(0, np.cumsum(lengths))
-    within = np.arange(starts[-1]) - np.repeat(starts[:-1], lengths)
-    readings = np.repeat(tracks.starts[chosen], lengths) + every * within
-    is_on_grid = tracks.step is not None and (every == 1 or tracks.stamps is None)
-    return replace(
-        tracks,
-        positions=tracks.positions.take(readings, axis=1),
-        starts=starts,
-        stamps=None if tracks.stamps is None else tracks.stamps[readings],
-        step=every * tracks.step if tracks.step and is_on_grid else None,
-        names=tracks.names[chosen],
-        errors=None if tracks.errors is None else tracks.errors.take(readings, axis=1),
-        rows=None,
-        labels={},
-    )
+    return tracks.gathered(chosen, lengths, every)
 
 
 def row_of(axes: tuple[str, ...], axis: str | None) -> int:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 from perrin.data.tracks import counted
 from perrin.errors import InputError
 from perrin.model.symbols import TIME
-from perrin.report.excerpts import COPIES, Specimen, longest
+from perrin.report.excerpts import COPIES, Specimen
 from perrin.report.fit_plots import KINDS, plot_profile
 from perrin.report.fit_table import estimate_rows, ranking_rows
 from perrin.report.force_plots import felt_states
+from perrin.report.labels import without_folders
 from perrin.report.page import Page, Panel, Section, record_of, source_of
-from perrin.report.path_plots import MOST_TRACKS, plot_forecast
+from perrin.report.path_plots import MOST_TRACKS, name_of_longest, plot_forecast
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,7 +72,7 @@ def fit_page(
         methods=_methods(fit),
         equation=model.equation,
         warnings=fit.warnings,
-        notes=[note for note in fit.notes if not fit.comparison or note != fit.comparison.verdict],
+        notes=[without_folders(note, fit.tracks) for note in fit.notes[bool(fit.comparison) :]],
         record={"Equation": model.equation, "Seed": str(seed), **record},
         inputs=files,
     )
@@ -113,7 +114,7 @@ def _track(specimen: Specimen) -> Section:
     tracks, order = specimen.fit.tracks, specimen.fit.model.order
     shown = "The whole record" if tracks.n_tracks == 1 else "Each track in its own colour"
     shown = f"The {MOST_TRACKS} longest tracks" if tracks.n_tracks > MOST_TRACKS else shown
-    stretch = "the record" if tracks.n_tracks == 1 else f"track {tracks.names[longest(tracks)[0]]}"
+    stretch = "the record" if tracks.n_tracks == 1 else name_of_longest(tracks)
     path = f"The start of {stretch}, and the position behind it with its 95% band."
     panels = [_panel(specimen, "data", words=("Readings", f"{shown}."))]
     panels += [_panel(specimen, "plane")] * (tracks.dims > 1)
@@ -154,7 +155,8 @@ def _forces(specimen: Specimen) -> Section:
     panels = [_panel(specimen, "force", s, words=(f"Force against {s}", caption)) for s in states]
     panels += [_panel(specimen, "potential")] * (model.axes == ("x",) and "x" in states)
     panels += [_panel(specimen, "noise", state) for state in felt_states(model, model.noise)]
-    text = "Over the range that the data visit."
+    text = "Over the range that the data visit"
+    text += ", and in time over the start of the record." if "t" in states else "."
     if len(states) > 1 or len(model.axes) > 1:
         text += " What is not varied is held still: positions at their means, the rest at 0."
     return Section("Force and potential", text, panels=panels)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from perrin.arguments import sigmas_for
 from perrin.errors import InputError
 from perrin.report import force_plots, path_plots, replica_plots, residual_plots
 from perrin.report.axes import (
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from perrin.inference.result import Fit
     from perrin.inference.trust.likelihood_curve import Profile
 
-_FALL_AT_95, _DEEPEST = 1.9207, 6.0
+_FALL_AT_95, _DEEPEST = sigmas_for(0.95) ** 2 / 2, 6.0
 
 
 def plot_profile(profile: "Profile", *, ax: "Axes | None" = None) -> "Axes":

@@ -1,7 +1,7 @@
 """A fit as text, for a terminal or a notebook."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from perrin.inference.forecasting import Forecast
     from perrin.inference.planning import Plan
     from perrin.inference.trust.estimate import Estimate
+    from perrin.model.equation import Model
 
 _WIDTH = 100
 
@@ -58,12 +59,20 @@ def _below_best(log_evidence: float | None, best: float) -> str:
     return "not converged" if log_evidence is None else f"{log_evidence - best:.1f}"
 
 
+def titled(model: "Model") -> str:
+    return model.equation if model.name == model.equation else f"{model.name}: {model.equation}"
+
+
+def prose(notes: Iterable[str], warnings: Iterable[str]) -> str:
+    remarks = [*notes, *(f"Warning: {text}" for text in warnings)]
+    return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in remarks)
+
+
 def heading(fit: "Fitted") -> list[str]:
-    model, design = fit.model, fit.design
-    name = "" if model.name == model.equation else f"{model.name}: "
+    design = fit.design
     state = "converged" if fit.converged else "NOT CONVERGED"
     data = f"{counted(design.n_tracks, 'track')}, {counted(design.n_points, 'reading')}"
-    return [name + model.equation, f"{data}; log-likelihood {fit.log_likelihood:.2f}; {state}"]
+    return [titled(fit.model), f"{data}; log-likelihood {fit.log_likelihood:.2f}; {state}"]
 
 
 def fit_text(
@@ -73,9 +82,8 @@ def fit_text(
     derived = estimate_rows("derived", fit.quantities if quantities is None else quantities)
     table = aligned([*parameters, *[("", "", "")] * bool(derived), *derived])
     ranking = aligned(rows) if (rows := ranking_rows(fit)) else ""
-    remarks = [*fit.notes, *(f"Warning: {text}" for text in fit.warnings if warnings)]
-    prose = "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in remarks)
-    return "\n\n".join(filter(None, ["\n".join(heading(fit)), table, ranking, prose]))
+    remarks = prose(fit.notes, fit.warnings if warnings else ())
+    return "\n\n".join(filter(None, ["\n".join(heading(fit)), table, ranking, remarks]))
 
 
 def fit_html(fit: "Fitted") -> str:

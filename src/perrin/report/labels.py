@@ -1,6 +1,7 @@
 """Axis labels with their units, and times and positions as the user knows them."""
 
 from importlib import import_module
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,9 +33,11 @@ def of_logarithm(units: Units, name: str) -> str:
     return f"{name} of the logarithm" if units.logged else name
 
 
-def frequency_label(units: Units) -> str:
-    unit = units.time_unit or "time unit"
-    return literal(with_unit("frequency", "Hz" if unit == "s" else f"cycles/{unit}"))
+def without_folders(text: str, tracks: Tracks) -> str:
+    """Names and notes that come from several files begin with a path, which may be private."""
+    for file in tracks.source.get("files", ()):
+        text = text.replace(file, PurePath(file).name)
+    return text
 
 
 def as_measured(ax: "Axes", units: Units, axis: str, values: Any) -> Floats:

@@ -10,7 +10,7 @@ from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.report.axes import BAND_ALPHA, DATA, MODEL, colour, default_axes, literal
 from perrin.report.excerpts import excerpt, longest, row_of
-from perrin.report.labels import as_measured, label, of_logarithm, on_clock, symbol
+from perrin.report.labels import as_measured, label, of_logarithm, on_clock, symbol, without_folders
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,11 +62,15 @@ def plot_path(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None
     own = _longest_readings(tracks)
     times, readings = _outline(tracks.times[own], tracks.positions[row, own])
     readings = as_measured(ax, tracks, tracks.axes[row], readings)
-    name = f"track {tracks.names[longest(tracks)[0]]}" if tracks.n_tracks > 1 else "readings"
+    name = name_of_longest(tracks) if tracks.n_tracks > 1 else "readings"
     ax.plot(on_clock(ax, tracks, times), readings, ".", color=DATA, ms=3, label=literal(name))
     mean, _, low, high = (part[row, own] for part in path.position)
     _draw_state(ax, tracks, as_measured(ax, tracks, tracks.axes[row], [mean, low, high]))
     return ax
+
+
+def name_of_longest(tracks: Tracks) -> str:
+    return without_folders(f"track {tracks.names[longest(tracks)[0]]}", tracks)
 
 
 def plot_velocity(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None) -> "Axes":

@@ -8,6 +8,7 @@ import numpy as np
 from perrin.data.tracks import counted
 from perrin.report.axes import colour
 from perrin.report.cohort_tables import population_rows
+from perrin.report.labels import without_folders
 from perrin.report.page import Page, Panel, Section, bic_section, record_of, source_of
 from perrin.report.path_plots import plot_plane
 from perrin.report.population_plots import plot_populations
@@ -47,7 +48,7 @@ def populations_page(found: "Populations") -> Page:
         ),
         equation=found.model.equation,
         warnings=found.warnings,
-        notes=found.tracks.notes,
+        notes=[without_folders(note, found.tracks) for note in found.tracks.notes],
         record={"Equation": found.model.equation, **record},
         inputs=provenance["input"]["files"],
     )

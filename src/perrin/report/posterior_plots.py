@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 _MOST_TRACE_POINTS = 5000
 
+_MOST_LAGS = 50
+
 
 def plot_trace(posterior: Posterior, name: str, *, ax: "Axes | None" = None) -> "Axes":
     draws, ax = posterior.select(name), default_axes(ax)
@@ -36,9 +38,7 @@ def plot_trace(posterior: Posterior, name: str, *, ax: "Axes | None" = None) -> 
     return ax
 
 
-def plot_marginal(
-    posterior: Posterior, name: str, *, level: float = 0.95, ax: "Axes | None" = None
-) -> "Axes":
+def plot_marginal(posterior: Posterior, name: str, *, ax: "Axes | None" = None) -> "Axes":
     """The density of all draws, each chain's outline, and the central interval."""
     draws, ax = posterior.select(name), default_axes(ax)
     edges = np.histogram_bin_edges(draws, 50, _window(draws))
@@ -46,8 +46,7 @@ def plot_marginal(
     ax.stairs(np.mean(densities, axis=0), edges, fill=True, color=DATA, alpha=2 * BAND_ALPHA)
     for density in densities:
         ax.stairs(density, edges, color=DATA, linewidth=0.4)
-    label = f"{100 * level:g}% interval"
-    ends = posterior.interval(name, level)
+    ends, label = posterior.interval(name, 0.95), "95% interval"
     ax.plot(ends, [0, 0], color=MODEL, linewidth=5, solid_capstyle="butt", zorder=3, label=label)
     ax.set(xlabel=_label(posterior, name), ylabel="posterior density")
     ax.legend(frameon=False)
@@ -70,12 +69,10 @@ def plot_joint(posterior: Posterior, x: str, y: str, *, ax: "Axes | None" = None
     return ax
 
 
-def plot_autocorrelation(
-    posterior: Posterior, name: str, *, max_lag: int = 50, ax: "Axes | None" = None
-) -> "Axes":
+def plot_autocorrelation(posterior: Posterior, name: str, *, ax: "Axes | None" = None) -> "Axes":
     draws, ax = posterior.select(name), default_axes(ax)
     ax.axhline(0, color=GUIDE, linewidth=0.8)
-    for index, covariance in enumerate(autocovariance(draws)[:, : max_lag + 1]):
+    for index, covariance in enumerate(autocovariance(draws)[:, : _MOST_LAGS + 1]):
         ax.plot(covariance / (covariance[0] or np.nan), color=colour(index), linewidth=1)
     ax.set(xlabel="lag (draws)", ylabel=f"autocorrelation of {literal(name)}")
     return ax

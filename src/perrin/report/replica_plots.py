@@ -13,9 +13,18 @@ from perrin import stats
 from perrin.arrays import Floats
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, MODEL, default_axes, log_ticks
+from perrin.report.axes import (
+    BAND_ALPHA,
+    DATA,
+    GUIDE,
+    MODEL,
+    default_axes,
+    frequency_label,
+    literal,
+    log_ticks,
+)
 from perrin.report.excerpts import Specimen, row_of, shortened
-from perrin.report.labels import frequency_label, label, of_logarithm, symbol
+from perrin.report.labels import label, of_logarithm, symbol
 from perrin.report.stats_plots import histogram_edges
 
 if TYPE_CHECKING:
@@ -49,7 +58,11 @@ def plot_spectrum(specimen: Specimen, *, ax: "Axes | None" = None) -> "Axes":
     ax = _against_model(specimen, spectrum, "frequencies", ax, positive=True)
     power = label(of_logarithm(data, "power"), data, 2, 1)
     power = power.replace("²·s)", "²/Hz)").replace(" (s)", " (1/Hz)")
-    ax.set(xscale="linear" if low > 0 else "log", xlabel=frequency_label(data), ylabel=power)
+    ax.set(
+        xscale="linear" if low > 0 else "log",
+        xlabel=literal(frequency_label(data.time_unit)),
+        ylabel=power,
+    )
     if fitted is not None:
         view, apart = ax.dataLim.intervalx.copy(), np.diff(fitted)
         breaks = np.flatnonzero(apart > 3 * np.quantile(apart, 0.9))

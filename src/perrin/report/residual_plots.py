@@ -9,9 +9,9 @@ from scipy.special import betaincinv, gammaincinv, ndtri
 from perrin import stats
 from perrin.arrays import Bools
 from perrin.errors import InputError
-from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, default_axes
+from perrin.report.axes import BAND_ALPHA, DATA, GUIDE, default_axes, frequency_label, literal
 from perrin.report.excerpts import Specimen
-from perrin.report.labels import frequency_label, label, on_clock
+from perrin.report.labels import label, on_clock
 from perrin.report.stats_plots import plot_correlogram
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def plot_residual_variance(specimen: Specimen, *, ax: "Axes | None" = None) -> "
     if frequencies is None:
         middles = on_clock(ax, specimen.data, middles)
     else:
-        ax.set_xlabel(frequency_label(specimen.data))
+        ax.set_xlabel(literal(frequency_label(specimen.data.time_unit)))
     ends = gammaincinv(sizes / 2, _TAILS) / (sizes / 2)
     ax.fill_between(middles, *ends, color=GUIDE, alpha=2 * BAND_ALPHA, lw=0, label="white noise")
     ax.plot(middles, squares, ".-", color=DATA, lw=0.6, label="residuals")

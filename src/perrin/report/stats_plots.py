@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perrin.arrays import Floats
-from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.report.axes import (
     BAND_ALPHA,
@@ -15,10 +14,11 @@ from perrin.report.axes import (
     MODEL,
     colour,
     default_axes,
+    frequency_label,
     literal,
     with_unit,
 )
-from perrin.report.stats_text import COEFFICIENTS, frequency_heading, heading
+from perrin.report.stats_text import COEFFICIENTS, heading
 from perrin.stats.coefficients import KramersMoyal
 from perrin.stats.correlation import Correlogram
 from perrin.stats.gaussians import MAXIMUM_LIKELIHOOD, Gaussian, fit_gaussian, gaussian_density
@@ -29,21 +29,7 @@ from perrin.stats.summaries import GroupComparison, Summary
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_TRACKS, _MOST_POINTS = 50, 20_000
-
-
-def plot_series(tracks: Tracks, *, ax: "Axes | None" = None) -> "Axes":
-    """The first axis against time, for a sample of the tracks and readings."""
-    ax = default_axes(ax)
-    every = 1 + tracks.n_tracks // _MOST_TRACKS
-    stride = 1 + tracks.n_points // every // _MOST_POINTS
-    for track in range(0, tracks.n_tracks, every):
-        shown = slice(tracks.starts[track], tracks.starts[track + 1], stride)
-        ax.plot(tracks.times[shown], tracks.positions[0, shown], color=colour(track), lw=0.6)
-    since = "" if tracks.epoch is None else f" since {tracks.epoch.astype('datetime64[D]')}"
-    time = with_unit(f"time{since}", tracks.time_unit)
-    ax.set(xlabel=time, ylabel=literal(with_unit(tracks.axes[0], tracks.length_unit)))
-    return ax
+_MOST_TRACKS = 50
 
 
 def plot_correlogram(result: Correlogram, *, ax: "Axes | None" = None, **style: Any) -> "Axes":
@@ -77,7 +63,7 @@ def plot_spectrum(result: Spectrum, *, ax: "Axes | None" = None, **style: Any) -
     ax.set(
         xscale="log",
         yscale="log",
-        xlabel=frequency_heading(result),
+        xlabel=frequency_label(result.time_unit),
         ylabel=literal(heading(result)),
     )
     return ax

@@ -9,7 +9,7 @@ import numpy as np
 from perrin.arrays import Floats
 from perrin.data.tracks import counted
 from perrin.data.units import unit_label
-from perrin.report.axes import with_unit
+from perrin.report.axes import frequency_label, with_unit
 from perrin.report.digits import aligned, plus_minus, rounded
 from perrin.stats.coefficients import KramersMoyal
 from perrin.stats.correlation import Correlogram
@@ -36,11 +36,6 @@ COEFFICIENTS = [name for name in QUANTITIES if isinstance(name, str)]
 def heading(result: Any, quantity: str | None = None) -> str:
     name, *powers = QUANTITIES[quantity or type(result)]
     return with_unit(name, unit_label([*powers, 0, 0], result.length_unit, result.time_unit))
-
-
-def frequency_heading(spectrum: Spectrum) -> str:
-    unit = spectrum.time_unit
-    return with_unit("frequency", "Hz" if unit == "s" else f"cycles/{unit or 'unit of time'}")
 
 
 @singledispatch
@@ -84,7 +79,7 @@ def _correlogram(result: Correlogram) -> str:
 @text.register(Spectrum)
 def _curve(result: Any) -> str:
     if isinstance(result, Spectrum):
-        places, name = result.frequencies, frequency_heading(result)
+        places, name = result.frequencies, frequency_label(result.time_unit)
     else:
         places, name = result.lags, with_unit("lag", result.time_unit)
     if result.values.ndim > 1:

@@ -33,7 +33,8 @@ class GaussianMixture:
     """Fitted by EM from several starts. `n_components="auto"` chooses their number by BIC.
 
     `tol` bounds the log-likelihood a point that is projected to be still to gain; 0 runs exactly
-    `max_iter` plain steps. `reg_covar` is the least variance, as a share of the column's own.
+    `max_iter` plain steps. `reg_covar` is the least variance, as a share of the squared
+    interquartile range.
     `n_init` is by default 4 to 20, more where starts are cheap.
     Without `rng` (or its other name, `random_state`), a fit is the same every time.
     """
@@ -263,6 +264,7 @@ class GaussianMixture:
 
 
 def _log_sum(terms: Floats) -> Floats:
+    """As SciPy's, whose import alone takes longer than a small fit."""
     top = terms.max(axis=0)
     return np.asarray(top + np.log(np.exp(terms - top).sum(axis=0)))
 

@@ -83,6 +83,10 @@ def compare_groups(
         return _compare({name: _series(each, axis) for name, each in data.items()}, level)
     if isinstance(by, str) and not isinstance(data, Tracks):
         data = as_tracks(data, by=by)
+    elif hasattr(data, "columns") and np.shape(by) == (len(data),):
+        # The labels go with the rows, which become readings in another order.
+        data = as_tracks(data)
+        by = np.asarray(by)[data.rows]
     values, starts = _series(data, axis)
     if isinstance(data, Tracks) and isinstance(by, str) and by in data.labels:
         by = np.repeat(data.labels[by], np.diff(starts))

@@ -9,7 +9,7 @@ from perrin.errors import InputError
 from perrin.inference.cohorts.census import step_totals
 from perrin.inference.cohorts.each import fit_each
 from perrin.inference.comparison import LINEAR, compare
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, is_auto
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 
@@ -18,7 +18,7 @@ _JUDGES = 200
 
 def common_model(model: str | Model, data: Any, options: Options) -> Model:
     """For "auto", only a linear one: jumps or uneven noise would mimic the tracks' differences."""
-    if isinstance(model, str) and model.strip().lower() == "auto":
+    if is_auto(model):
         return compare(data, LINEAR, **options).best.model
     return as_model(model)
 

@@ -15,7 +15,7 @@ from perrin.inference.cohorts.choosing import common_model
 from perrin.inference.cohorts.contrasts import Sample, contrast, mean_of
 from perrin.inference.cohorts.workers import results, with_progress
 from perrin.inference.fitting import fit
-from perrin.inference.posing.options import Options, check_options
+from perrin.inference.posing.options import Options, check_options, pop_timing
 from perrin.inference.trust.estimate import Estimate
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
@@ -109,11 +109,8 @@ def conditions(
     """
     check_options(options)
     executor = options.pop("executor", None)
-    given = {key: options.pop(key, None) for key in ("dt", "t", "errors")}  # type: ignore[misc]
-    if not isinstance(data, Tracks):
-        given |= {"by": own} if (own := label_columns(by, replicate)) else {}
-    tracks = as_tracks(data, **given)
-    asked = label_columns(by, replicate)
+    given, asked = pop_timing(options), label_columns(by, replicate)
+    tracks = as_tracks(data, **given, **({} if isinstance(data, Tracks) else {"by": asked}))
     by, replicate = _label(tracks, by, asked), replicate and _label(tracks, replicate, asked)
     tracks, left_out = _with_condition(tracks, by)
     names = [key[0] for key in groups_of(tracks, [by])[0]]
@@ -144,8 +141,8 @@ def conditions(
 
 
 def label_columns(*names: str | None) -> list[str]:
-    """Those that must be read from the table: "file" stands for the file itself."""
-    return [name for name in dict.fromkeys(names) if name not in (None, "file")]
+    """Each once, and last "file", which need not be a column."""
+    return sorted(dict.fromkeys(filter(None, names)), key=lambda name: name == "file")
 
 
 def _reference(names: list[Any], asked: Any) -> Any:

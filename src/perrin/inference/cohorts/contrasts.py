@@ -46,7 +46,9 @@ def contrast(sample: Sample, reference: Sample) -> Estimate:
         freedom = variance**2 / sum(each.variance**2 / each.freedom for each in (ours, theirs))
         reach = _student(variance, freedom)
     change = _Summary(ours.centre - theirs.centre, variance, 0, reach, ours.reason or theirs.reason)
-    return _estimate(change, sample.is_positive, None if sample.is_positive else sample[0][0].unit)
+    return _estimate(
+        change, sample.is_positive, None if sample.is_positive else sample.estimates[0].unit
+    )
 
 
 def _summary(sample: Sample) -> _Summary:

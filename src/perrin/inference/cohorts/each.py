@@ -12,27 +12,25 @@ import polars as pl
 
 from perrin.arguments import sigmas_for
 from perrin.arrays import Ints
+from perrin.data.combine import Units, in_same_units, units_of
 from perrin.data.convert import as_tracks
 from perrin.data.paths import expand
 from perrin.data.read import read
 from perrin.data.tracks import Tracks
-from perrin.data.units import in_units
 from perrin.errors import InputError
 from perrin.inference.cohorts import drift
 from perrin.inference.cohorts.census import labelled
 from perrin.inference.cohorts.rows import Batch, RowFitter
 from perrin.inference.cohorts.tables import Journal, check_table, write_table
 from perrin.inference.cohorts.workers import or_threads
-from perrin.inference.posing.options import Options, check_options
+from perrin.inference.posing.options import Options, check_options, plain_option, pop_timing
 from perrin.inference.posing.recording import Recording, prepare
-from perrin.inference.result import plain_option
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TIMING = ("dt", "t", "errors")
 _REMARKS = "<remarks>"
 
 
@@ -61,8 +59,8 @@ def fit_each(
 
     check_options(options)
     sigmas_for(level)  # Within a fit, a bad level would only mark each row as failed.
-    executor, given = options.pop("executor", None), {**(reading or {}), "set_aside": True}
-    given |= {key: value for key in _TIMING if (value := options.pop(key, None)) is not None}  # type: ignore[misc]
+    executor = options.pop("executor", None)
+    given = {**(reading or {}), "set_aside": True, **pop_timing(options)}
     job, paths = _Job(RowFitter(as_model(model), options, level), remove_drift), _paths(data)
     if output is not None:
         check_table(output, paths)
@@ -72,7 +70,7 @@ def fit_each(
         if len(paths) > 1:
             files = _Files.like_first(job, paths, given)
             parts = journal.parts(files, paths, str, files.identify, executor)
-            table, units = pl.concat(parts, how="diagonal_relaxed"), files.units
+            table, units = pl.concat(parts, how="diagonal_relaxed"), files.units[:2]
             remarks = table[_REMARKS].drop_nulls().to_list()
             table = table.select(max(parts, key=lambda part: part.width).columns).drop(_REMARKS)
         else:
@@ -123,7 +121,7 @@ class _Files:
 
     job: _Job
     keywords: Mapping[str, Any]
-    units: tuple[str | None, str | None]
+    units: Units
 
     @classmethod
     def like_first(cls, job: _Job, paths: list[str], keywords: Mapping[str, Any]) -> "_Files":
@@ -137,7 +135,7 @@ class _Files:
                 refusals.append(error)
                 continue
             job.fitter.template(batch)
-            return cls(job, keywords, (batch.tracks.length_unit, batch.tracks.time_unit))
+            return cls(job, keywords, units_of(batch.tracks))
         raise refusals[0]
 
     def identify(self, path: str) -> str:
@@ -146,7 +144,7 @@ class _Files:
 
     def __call__(self, path: str) -> pl.DataFrame:
         try:
-            recording = self.job.prepare(in_units(read(path, **self.keywords), *self.units))
+            recording = self.job.prepare(in_same_units(read(path, **self.keywords), self.units))
             table = self.job.table(recording, Journal(None, None), None)
             remark = " ".join(_remarks(recording))
         except InputError as error:
@@ -155,7 +153,8 @@ class _Files:
         names = pl.concat_str(pl.lit(f"{path}:"), "track").alias("track")
         first = pl.when(pl.int_range(pl.len()) == 0, bool(remark)).then(pl.lit(f"{path}: {remark}"))
         others = pl.exclude("track", "file")
-        return table.select(names, pl.lit(path).alias("file"), others, first.alias(_REMARKS))
+        file = pl.col("file") if "file" in table.columns else pl.lit(path).alias("file")
+        return table.select(names, file, others, first.alias(_REMARKS))
 
 
 def _paths(data: Any) -> list[str]:

@@ -11,8 +11,8 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.search.optimiser import Optima
 from perrin.inference.trust.intervals import open_limits
 from perrin.inference.trust.profile import profile_ends
+from perrin.model.linearised import eigenvalues
 from perrin.model.roles import roles_of
-from perrin.model.symbols import TIME, derivative, evaluate
 
 SIDES = np.array([-1.0, 1.0])
 
@@ -77,13 +77,8 @@ def _relaxations(problem: Problem, points: Floats) -> Floats:
     values = problem.coordinates.values(points, np.arange(len(points)))
     slots: Ints = problem.naming.slots[0]
     known = problem.system.by_symbol(values[..., slots])
-    known[TIME] = blank = np.zeros(points.shape[:2])
-    slopes = [
-        [evaluate(derivative(f, s), known) + blank for s in model.states] for f in model.drift
-    ]
-    jacobians = np.nan_to_num(np.moveaxis(np.array(slopes, dtype=float), (0, 1), (2, 3)))
     durations = tracks.times[tracks.starts[1:] - 1] - tracks.times[tracks.starts[:-1]]
-    return np.asarray(abs(np.linalg.eigvals(jacobians)).min(axis=2) * durations[:, None])
+    return np.asarray(abs(eigenvalues(model, known)).min(axis=-1) * durations[:, None])
 
 
 @cache

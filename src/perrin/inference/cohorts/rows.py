@@ -13,10 +13,10 @@ from perrin.errors import ConvergenceError, InputError
 from perrin.inference.cohorts.census import labelled, step_totals
 from perrin.inference.cohorts.limits import intervals_of
 from perrin.inference.fitting import fit
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, is_in_band
 from perrin.inference.posing.pose import pose
 from perrin.inference.posing.problem import Problem
-from perrin.inference.posing.recording import Recording
+from perrin.inference.posing.recording import Recording, Steps
 from perrin.inference.posing.scales import lags_for
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
 from perrin.inference.search.strategy import search
@@ -33,10 +33,10 @@ _PARTS = ("", "_stderr", "_low", "_high", "_determined")
 class Batch(Recording):
     """Some tracks, which keep the timing and the units of the whole recording."""
 
-    timing: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    timing: Steps = Steps(0.0, 0.0, 0.0)  # noqa: RUF009
 
     @property
-    def steps(self) -> tuple[float, float, float]:
+    def steps(self) -> Steps:
         return self.timing
 
     @property
@@ -91,20 +91,12 @@ class RowFitter:
 
     def _goes_alone(self, length: int) -> bool:
         """Frequencies, kicks and bands need a search of their own for each track."""
-        roles, keys = roles_of(self.model), ("band", "exclude")
-        is_spectral = any(self.options.get(key) is not None for key in keys)
-        return bool(length >= _LONG or roles.frequencies or self.model.kicks or is_spectral)
+        is_special = roles_of(self.model).frequencies or self.model.kicks
+        return bool(length >= _LONG or is_special or is_in_band(self.options))
 
     def template(self, batch: Batch) -> Problem:
         """The problem of one reading: it has every fault of the options and none of the data's."""
-        whole = batch.tracks.select(0)
-        reading = replace(
-            whole,
-            positions=whole.positions[:, :1],
-            starts=np.arange(2),
-            stamps=whole.times[:1],
-            errors=None if whole.errors is None else whole.errors[:, :1],
-        )
+        reading = batch.head(1).tracks
         options: Options = self.options | {"band": None, "exclude": None}
         with np.errstate(all="ignore"):
             return pose(replace(batch, tracks=reading), self.model, options, tracks_in_a_set=1)
@@ -144,11 +136,10 @@ def _obstacles(batch: Batch, template: Problem) -> Any:
     """Each track's status, as far as it is known without a fit."""
     tracks, (steps, squares) = batch.tracks, step_totals(batch.tracks)
     status = np.full(tracks.n_tracks, "ok", dtype=object)
-    if template.fixed.get("error") == 0 and tracks.errors is None:
-        repeats = batch.repeats()
-        repeats = repeats[~np.isnan(tracks.positions[0, repeats])]
-        owners = tracks.owners(repeats)
-        status[owners] = "failed: two positions have one time, and error is 0"
+    if template.fixed.get("error") == 0:
+        status[tracks.owners(batch.clashes())] = (
+            "failed: two positions have one time, and error is 0"
+        )
     status[squares == 0] = "constant"
     parameters = template.free.sum() - template.free[template.naming.index("exposure")]
     status[steps <= parameters] = "too short"

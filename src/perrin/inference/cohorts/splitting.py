@@ -18,7 +18,7 @@ from perrin.inference.cohorts.populations import Populations
 from perrin.inference.cohorts.workers import resident, with_progress
 from perrin.inference.fitting import fit
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, is_in_band
 from perrin.inference.posing.recording import prepare
 from perrin.inference.result import Fit
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
@@ -50,7 +50,7 @@ def populations(
     `k` is the number of populations, chosen by BIC if left out. Other keywords are `perrin.fit`'s.
     """
     k = None if k is None else whole_number(k, "k", 1)
-    if options.get("band") is not None or options.get("exclude") is not None:
+    if is_in_band(options):
         raise InputError("Populations are not fitted within a band; leave out band and exclude.")
     recording = prepare(data, options, separately=True)
     model = common_model(model, recording, options)

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
@@ -16,6 +16,8 @@ from perrin.saving import check_output, saving
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Frame: TypeAlias = "pd.DataFrame | pl.DataFrame"
 
 # What a spreadsheet would run as a formula.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -28,7 +30,7 @@ def check_table(path: str | PathLike[str], inputs: Iterable[str] = ()) -> None:
     check_output(path, inputs)
 
 
-def write_table(frame: "pd.DataFrame", path: str | PathLike[str]) -> None:
+def write_table(frame: Frame, path: str | PathLike[str]) -> None:
     with saving(path) as draft:
         if draft.suffix.lower() == ".parquet":
             _polars(frame).write_parquet(draft)
@@ -36,14 +38,16 @@ def write_table(frame: "pd.DataFrame", path: str | PathLike[str]) -> None:
             as_csv(frame, draft)
 
 
-def as_csv(frame: "pd.DataFrame", file: Any = None) -> str | None:
+def as_csv(frame: Frame, file: Any = None) -> str | None:
     """Text is quoted, and an apostrophe goes before any that starts like a formula."""
     table = _polars(frame).with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
     table.columns = pl.Series(table.columns).str.replace(_FORMULA, "'$1").to_list()
     return table.write_csv(file, quote_style="non_numeric")  # type: ignore[no-any-return]
 
 
-def _polars(frame: "pd.DataFrame") -> pl.DataFrame:
+def _polars(frame: Frame) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame):
+        return frame
     columns = [
         pl.Series(name, column.to_numpy(), nan_to_null=True)
         if column.dtype.kind in "biufM"

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -64,8 +63,7 @@ def read_on(executor: Any, paths: Sequence[str], keywords: Mapping[str, Any]) ->
     if len(paths) == 1 or "-" in paths:
         return read(paths, **keywords)
     parts = results(partial(read, **keywords), paths, executor)
-    tracks = combine(list(with_progress("Reading", parts, len(paths))), paths)
-    return replace(tracks, source={**tracks.source, "files": list(paths)})
+    return combine(list(with_progress("Reading", parts, len(paths))), paths)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from perrin.engine.schedule import Readings
 _SIGMAS = 8.0
 _STANDS_OUT = 4.0
 """How many times larger than any bend nearby the excursion must be."""
-_NEARBY, _FEWEST_NEARBY, _LONGEST_RUN = 6, 3, 2
+_NEARBY, _FEWEST_NEARBY = 6, 3
 _SAMPLES, _OCTAVES, _CHANCE = 1024, 64, 0.1
 _STRETCH = 128
 

@@ -84,7 +84,7 @@ def naming_of(system: System, axes: tuple[str, ...]) -> Naming:
     bases: dict[str, str] = {}
     filled_by = []
     # The equation's own parameters come first, as they do in every table.
-    for slot in (*system.slots[len(MEASUREMENT) :], *reversed(MEASUREMENT[::2]), "exposure"):
+    for slot in (*system.slots[len(MEASUREMENT) :], "start_speed", "error", "exposure"):
         unused = slot in system.per_track and system.anchor(slot)
         if unused or (slot == "start_speed" and model.order == 1):
             continue

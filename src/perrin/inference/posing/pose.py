@@ -19,7 +19,7 @@ from perrin.errors import InputError
 from perrin.inference.posing.bands import band_likelihood, unseen_in_spectrum
 from perrin.inference.posing.domain import check_values
 from perrin.inference.posing.naming import Naming, naming_of
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, is_in_band
 from perrin.inference.posing.priors import given_priors
 from perrin.inference.posing.problem import Problem
 from perrin.inference.posing.recording import Recording
@@ -101,7 +101,7 @@ def _asked_about(options: Mapping[str, Any]) -> list[str]:
 
 def choose_system(model: Model, options: Options, n_tracks: int, given: Any) -> System:
     scheme: Scheme | None = None
-    if options.get("band") is not None or options.get("exclude") is not None:
+    if is_in_band(options):
         if not model.is_linear or model.is_driven or model.kicks:
             raise InputError(
                 "A band needs a linear equation with Gaussian noise and no dependence on time; "
@@ -128,7 +128,7 @@ def pace_for(system: System, recording: Recording, options: Options) -> Pace:
     resolution = min(0.7, 2.1 * recording.tracks.n_points**-0.125)
     if system.model.is_linear:
         resolution /= 4
-    return Pace(recording.tracks.step or 0.0, recording.steps[2], resolution, float(substeps))
+    return Pace(recording.tracks.step or 0.0, recording.steps.median, resolution, float(substeps))
 
 
 def as_numbers(naming: Naming, units: Any, given: Mapping[str, Any]) -> dict[str, float]:
@@ -148,10 +148,7 @@ def _as_number(naming: Naming, tracks: Tracks, name: str, value: Any) -> float:
 
 
 def check_repeats(recording: Recording, error: float | None) -> None:
-    if error != 0 or recording.tracks.errors is not None:
-        return
-    repeats, present = recording.repeats(), recording.tracks.positions[0]
-    if (repeats := repeats[~np.isnan(present[repeats])]).size:
+    if error == 0 and (repeats := recording.clashes()).size:
         rows = recording.rows(np.append(repeats - 1, repeats))
         raise InputError(
             f"Two different positions have one time ({rows}), which cannot be if error is 0; "

@@ -15,7 +15,7 @@ from perrin.engine.system import System
 from perrin.inference.posing.coordinates import FIRST_SET, Coordinates
 from perrin.inference.posing.naming import Naming
 from perrin.inference.posing.recording import Recording
-from perrin.model.symbols import TIME, derivative, evaluate
+from perrin.model.linearised import eigenvalues
 
 Penalty = Callable[["Problem", Floats, Ints], Floats]
 
@@ -77,17 +77,10 @@ class Problem:
     def rates(self, point: Floats) -> Floats:
         """The force's rates near the middle of the data, times the step."""
         model = self.system.model
-        known = self.system.by_symbol(self.slots(point)[0]) | dict.fromkeys(
-            [TIME, *model.states], 0.0
-        )
         middle = np.nanmean(self.tracks.positions[: self.system.axes, :4096], axis=1)
+        known = self.system.by_symbol(self.slots(point)[0])
         known |= dict(zip(model.states, middle, strict=False))
-        with np.errstate(all="ignore"):
-            slopes = [
-                [evaluate(derivative(f, s), known) for s in model.states] for f in model.drift
-            ]
-        jacobian = np.nan_to_num(np.array(slopes, dtype=float))
-        return np.asarray(abs(np.linalg.eigvals(jacobian)) * self.recording.steps[2])
+        return np.asarray(abs(eigenvalues(model, known)) * self.recording.steps.median)
 
     def score(self, lanes: Floats, sets: Ints, *, gram: bool = True) -> Scores:
         """For points of shape (len(sets), groups * WIDTH, names)."""

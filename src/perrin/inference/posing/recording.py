@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,16 @@ from perrin.data.units import in_si
 from perrin.engine.likelihood import readings_of
 from perrin.errors import InputError
 from perrin.inference.posing.bad_readings import find_bad_readings
-from perrin.inference.posing.options import Options, check_options
+from perrin.inference.posing.options import TIMING, Options, check_options, is_in_band
 
 _ROWS_NAMED = 8
+
+
+class Steps(NamedTuple):
+    shortest: float
+    longest_exposure: float
+    """That an unknown one may have."""
+    median: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +42,10 @@ class Recording:
         return gaps
 
     @cached_property
-    def steps(self) -> tuple[float, float, float]:
-        """The shortest step, the longest exposure that an unknown one may have, and the median."""
+    def steps(self) -> Steps:
         tracks = self.tracks
         if tracks.stamps is None and tracks.step:
-            return (tracks.step,) * 3
+            return Steps(tracks.step, tracks.step, tracks.step)
         gaps = self.gaps[self.gaps > 0]
         if not gaps.size:
             raise InputError("No track has readings at two different times; check the time column.")
@@ -50,20 +56,23 @@ class Recording:
             shortest, short, median = (
                 np.rint(np.array([shortest, short, median]) / tracks.step) * tracks.step
             )
-        return shortest, float(short), float(median)
+        return Steps(shortest, float(short), float(median))
 
     def head(self, points: int) -> "Recording":
         """The first readings."""
-        tracks = self.tracks.select(self.tracks.starts[:-1] < points)
-        parts = {key: getattr(tracks, key) for key in ("positions", "stamps", "errors", "rows")}
-        cut = {key: part[..., :points] for key, part in parts.items() if part is not None}
-        return Recording(replace(tracks, starts=tracks.starts.clip(max=points), **cut))
+        lengths = np.diff(self.tracks.starts.clip(max=points))
+        return Recording(self.tracks.gathered(np.flatnonzero(lengths), lengths[lengths > 0]))
 
     def repeats(self) -> Ints:
         """Readings that share their time with the one before."""
         return (
             np.empty(0, np.int64) if self.tracks.stamps is None else np.flatnonzero(self.gaps == 0)
         )
+
+    def clashes(self) -> Ints:
+        """The repeats that no equation can give without measurement error."""
+        repeats = self.repeats() if self.tracks.errors is None else np.empty(0, np.int64)
+        return np.asarray(repeats[~np.isnan(self.tracks.positions[0, repeats])])
 
     def rows(self, readings: Ints) -> str:
         """The readings as the user would find them."""
@@ -76,10 +85,9 @@ def prepare(data: Any, options: Options, *, separately: bool = False) -> Recordi
     if isinstance(data, Recording):
         return data
     check_options(options)
-    keys = ("dt", "t", "errors")
-    recording = _without_copies(Recording(as_tracks(data, **{k: options.get(k) for k in keys})))
+    recording = _without_copies(Recording(as_tracks(data, **{k: options.get(k) for k in TIMING})))
     tracks = recording.tracks
-    if options.get("bad_readings") == "keep" or options.get("band") is not None:
+    if options.get("bad_readings") == "keep" or is_in_band(options):
         return recording
     if not (bad := find_bad_readings(readings_of(tracks), separately)).size:
         return recording

@@ -119,7 +119,11 @@ def _known_values(
             positions = seen.positions[:, :, :, axis]
             present, over = ~np.isnan(positions), 3 if name in model.per_axis else (2, 3)
             total = positions.sum(over, where=present, keepdims=True)
-            known[name] = ratio * total / np.maximum(1, present.sum(over, keepdims=True))
+            middle = total / np.maximum(1, present.sum(over, keepdims=True))
+            if name in roles.poles:
+                reach = np.fmax.reduce(abs(positions - middle), axis=over, keepdims=True)
+                middle = middle + 2 * roles.poles[name] * reach
+            known[name] = ratio * middle
     return known | {name: fixed[name] for name in model.parameters if name in fixed}
 
 

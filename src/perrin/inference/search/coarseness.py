@@ -114,7 +114,7 @@ def _is_biased(problem: Problem, optimum: Optima) -> bool:
 
 def coarseness(problem: Problem, optimum: Optima) -> float:
     """What the Gaussian closure leaves out of a step, as a share of its variance or its spread."""
-    model, tracks, step = problem.system.model, problem.tracks, problem.recording.steps[2]
+    model, tracks, step = problem.system.model, problem.tracks, problem.recording.steps.median
     readings = np.arange(_SAMPLES) * (tracks.n_points - 2) // (_SAMPLES - 1)
     here, ahead = (
         tracks.positions[:, readings + k].reshape(-1, len(model.axes), _SAMPLES) for k in (0, 1)

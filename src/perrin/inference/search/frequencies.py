@@ -100,7 +100,7 @@ def _tuned(problem: Problem, name: str, bases: Floats, angular: Floats) -> Float
 
 def _lines(problem: Problem, point: Floats) -> tuple[Floats, float]:
     """The strongest lines in whatever a drive can act on, and the power of the clearest."""
-    tracks, step = problem.tracks, problem.recording.steps[2]
+    tracks, step = problem.tracks, problem.recording.steps.median
     z, predicted, *_ = innovations(problem, point)
     steps = np.nan_to_num(np.diff(tracks.positions, prepend=np.nan)) * (z != 0)
     centred = np.nan_to_num(predicted - np.nanmean(predicted, axis=1, keepdims=True))

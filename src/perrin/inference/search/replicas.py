@@ -80,7 +80,7 @@ def replicate(
         values[..., slot] = rng.normal(mean, values[..., system.slots.index(f"{name}_spread")])
 
     frame = (tracks.step or 0.0) * (1 if tracks.stamps is not None else kept.step or 1)
-    steps = frame, problem.recording.steps[2] * (kept.step or 1)
+    steps = frame, problem.recording.steps.median * (kept.step or 1)
     positions = draw_readings(system.model, values, initial, 0.0, times, starts, steps, rng)
     errors = None if tracks.errors is None else np.tile(tracks.errors[:, readings], copies)
     noise = np.hypot(values[0, 0, ERROR], 0.0 if errors is None else errors)

@@ -29,7 +29,7 @@ def resonant_starts(problem: Problem) -> Floats:
         return np.empty((0, len(base)))
     x = tracks.positions[:, :_READINGS]
     owners = tracks.owners(np.arange(x.shape[1]))
-    firsts, step = tracks.starts[: owners[-1] + 1], problem.recording.steps[2]
+    firsts, step = tracks.starts[: owners[-1] + 1], problem.recording.steps.median
     present = ~np.isnan(x)
     means = np.add.reduceat(np.nan_to_num(x), firsts, axis=1) / np.add.reduceat(
         present, firsts, axis=1
@@ -71,7 +71,7 @@ def _log_coefficients(problem: Problem, points: Floats, middle: Floats, swing: f
         )
         return np.asarray((left - right) / (2 * reach))
 
-    velocities, speed = range(axes, 2 * axes), swing / problem.recording.steps[2]
+    velocities, speed = range(axes, 2 * axes), swing / problem.recording.steps.median
     with np.errstate(all="ignore"):
         found = [slope(v, v - axes, swing) for v in velocities] + [
             slope(v, v, speed) for v in velocities

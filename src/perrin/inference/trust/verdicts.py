@@ -98,7 +98,7 @@ class Verdicts:
 
     def notes(self) -> list[str]:
         problem, point = self.solution.problem, self.solution.point
-        model, step = problem.system.model, problem.recording.steps[2]
+        model, step = problem.system.model, problem.recording.steps.median
         notes = []
         if self._trades_blur_for_error:
             values = dict(zip(problem.naming.names, problem.coordinates.value(point), strict=True))
