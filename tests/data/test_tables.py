@@ -3,9 +3,11 @@
 import gzip
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import perrin
 from perrin import InputError
 from perrin.data.read import read_columns
 
@@ -322,3 +324,22 @@ def test_a_drifting_track_is_not_taken_for_the_times(read_text):
 def test_a_wide_track_ends_with_its_last_axis(read_text):
     tracks = read_text("x1,y1,x2,y2\n0,1,5,6\n2,0,7,5\n1,3,6,8\n,4,,\n", layout="columns")
     assert_array_equal(np.diff(tracks.starts), [4, 3])
+
+
+@pytest.mark.parametrize("names", [range(-7, 293), range(0, 300 << 40, 1 << 40), "text", "pairs"])
+@pytest.mark.parametrize("piece", [1, 500])
+def test_long_tables_are_sorted_as_one_stable_sort_would(names, piece):
+    rng, count = np.random.default_rng(0), 600_000
+    number = rng.integers(300, size=count // piece).repeat(piece)
+    columns = (
+        {"track": np.array([f"cell_{k}" for k in range(300)])[number]}
+        if names == "text"
+        else {"movie": number // 20, "track": number % 20}
+        if names == "pairs"
+        else {"track": np.array(names)[number]}
+    )
+    frame = pl.DataFrame(columns | {"t": np.arange(count), "x": rng.normal(size=count)})
+    tracks, order = perrin.read(frame, track=list(columns)), np.argsort(number, kind="stable")
+    assert_array_equal(tracks.rows, order)
+    assert_array_equal(tracks.positions[0], frame["x"].to_numpy()[order])
+    assert_array_equal(np.diff(tracks.starts), np.bincount(number)[np.unique(number)])

@@ -40,10 +40,10 @@ class Readings:
         return f"{self.row_word} {found[0] if self.rows is None else self.rows[found].min()}"
 
     def take(self, order: Ints) -> None:
-        self.positions = _taken(self.positions, order)
-        self.stamps = None if self.stamps is None else _taken(self.stamps, order)
-        self.errors = None if self.errors is None else _taken(self.errors, order)
-        self.rows = order.astype(np.int64) if self.rows is None else _taken(self.rows, order)
+        self.positions = self.positions.take(order, axis=1)
+        self.stamps = None if self.stamps is None else self.stamps[order]
+        self.errors = None if self.errors is None else self.errors.take(order, axis=1)
+        self.rows = order if self.rows is None else self.rows[order]
 
     def keep(self, wanted: Bools) -> None:
         kept = np.flatnonzero(wanted)
@@ -59,17 +59,6 @@ class Readings:
 
     def track_numbers(self) -> Ints:
         return np.repeat(np.arange(len(self.names)), np.diff(self.starts))
-
-
-def _taken(values: NDArray[Any], order: Ints) -> NDArray[Any]:
-    taken = np.empty((*values.shape[:-1], len(order)), values.dtype)
-
-    def take(span: slice) -> None:
-        for source, target in zip(np.atleast_2d(values), np.atleast_2d(taken), strict=True):
-            source.take(order[span], out=target[span], mode="clip")
-
-    in_slices(take, len(order))
-    return taken
 
 
 def assemble(
@@ -224,15 +213,22 @@ def _sort(readings: Readings) -> bool:
     """Sort each track by time, and say whether its rows ran in one direction already."""
     assert readings.stamps is not None
     stamps, starts = readings.stamps, readings.starts
-    falls = stamps[1:] < stamps[:-1]
-    falls[starts[1:-1] - 1] = False
-    if not falls.any():
+    if not _against_last(np.less, stamps, starts).any():
         return True
     if (gaps_within(stamps, starts) <= 0).all():
         readings.take(np.repeat(starts[1:] - 1, np.diff(starts)) - rows_within(starts))
         return True
     readings.take(np.lexsort((stamps, readings.track_numbers())))
     return False
+
+
+def _against_last(compare: np.ufunc, stamps: Floats, starts: Ints) -> Bools:
+    """Each time against the one before it in its track."""
+    found = np.empty(len(stamps), dtype=bool)
+    later, earlier, own = stamps[1:], stamps[:-1], found[1:]
+    in_slices(lambda span: compare(later[span], earlier[span], out=own[span]), len(own))
+    found[starts[:-1]] = False
+    return found
 
 
 def _drop_missing(readings: Readings, step: float | None) -> None:
@@ -252,8 +248,7 @@ def _order_repeats(readings: Readings) -> None:
     """Order readings that share a time by their values, so that row order cannot matter."""
     if readings.stamps is None:
         return
-    repeated = np.append(False, readings.stamps[1:] == readings.stamps[:-1])
-    repeated[readings.starts[:-1]] = False
+    repeated = _against_last(np.equal, readings.stamps, readings.starts)
     readings.repeats = int(np.count_nonzero(repeated))
     if readings.repeats:
         errors = () if readings.errors is None else readings.errors

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from perrin.arrays import Floats, Ints
 from perrin.data.table import Table, split_heading
 from perrin.data.units import unit_name
-from perrin.threads import in_threads, thread_count
+from perrin.threads import in_slices
 
 MISSING = [
     *("", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "na", "n/a", "n.a."),
@@ -181,14 +181,14 @@ def floats(table: Table, index: int) -> tuple[Floats, str | None]:
     return copy_into(np.empty(len(values)), values), unit
 
 
-def copy_into(target: NDArray[Any], values: pl.Series) -> NDArray[Any]:
+def copy_into(target: NDArray[Any], values: pl.Series, places: Ints | None = None) -> NDArray[Any]:
     """Chunk by chunk, since polars would first join the chunks in a copy of its own."""
-    chunks = values.get_chunks()
-    ends = np.cumsum([len(chunk) for chunk in chunks])
 
-    def copy(share: Ints) -> None:
-        for k in share.tolist():
-            target[ends[k] - len(chunks[k]) : ends[k]] = chunks[k].to_numpy()
+    def copy(span: slice) -> None:
+        first = span.start
+        for chunk in values.slice(first, span.stop - first).get_chunks():
+            own, first = slice(first, first + len(chunk)), first + len(chunk)
+            target[own if places is None else places[own].astype(np.intp)] = chunk.to_numpy()
 
-    in_threads(copy, np.array_split(np.arange(len(chunks)), min(len(chunks), thread_count())))
+    in_slices(copy, len(values))
     return target

@@ -1,9 +1,11 @@
 """A table's chosen columns, as Tracks."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from perrin.data import cells, coordinates
 from perrin.data.assemble import AXES, Readings, assemble
@@ -11,7 +13,7 @@ from perrin.data.branches import split_branches
 from perrin.data.columns import Roles, choose
 from perrin.data.dates import in_days_if_slow
 from perrin.data.formats import GENERIC, Format, recognise
-from perrin.data.grouping import group
+from perrin.data.grouping import Groups, group
 from perrin.data.options import Options
 from perrin.data.table import Table
 from perrin.data.timing import read_clock
@@ -42,12 +44,11 @@ def extract(table: Table, options: Options) -> Tracks:
     unused = [table.label(index) for index in spare if index not in roles.track]
     table, names = _tracked(table, roles)
     clock = read_clock(table, roles, options)
-    readings, unit = _readings(table, roles, form)
-    readings.stamps = clock.stamps
+    groups = group(names, len(table.lines))
+    readings, unit = _readings(table, roles, form, groups)
     table.columns.clear()
-    if names:
-        group(readings, names)
-    readings.labels = {table.label(index): readings.labels[str(index)] for index in roles.by}
+    readings.stamps = None if clock.stamps is None else _placed(clock.stamps, groups)
+    readings.labels = {table.label(index): groups.labels[str(index)] for index in roles.by}
     coordinates.drop_sentinels(readings)
     if clock.stamps is None and table.row_word == "line":
         _check_untimed(readings)
@@ -143,8 +144,10 @@ def _names(table: Table, index: int) -> pl.Series:
     return names
 
 
-def _readings(table: Table, roles: Roles, form: Format) -> tuple[Readings, str | None]:
-    """Positions and errors as one track in one unit, and that unit."""
+def _readings(
+    table: Table, roles: Roles, form: Format, groups: Groups
+) -> tuple[Readings, str | None]:
+    """Positions and errors in one unit, and that unit."""
     columns = [cells.numbers(table, index) for index in roles.position + roles.errors]
     units, dims = [known_unit(unit) for _, unit in columns], len(roles.position)
     stated = {
@@ -166,17 +169,25 @@ def _readings(table: Table, roles: Roles, form: Format) -> tuple[Readings, str |
         )
     targets = [None] * dims + ["m"] * len(roles.errors) if globe else [unit] * len(columns)
     for row, (column, _), own, target in zip(values, columns, units, targets, strict=True):
-        cells.copy_into(row, column)
+        cells.copy_into(row, column, groups.places)
         if own and target and own != target:
             row *= factor(own, target)
-    readings = Readings(values[:dims], np.array([0, len(table.lines)]), np.zeros(1, np.int64))
-    readings.rows, readings.notes, readings.row_word = table.lines, table.notes, table.row_word
+    readings = Readings(
+        values[:dims], groups.starts, groups.names, rows=_placed(table.lines, groups)
+    )
+    readings.notes, readings.row_word = table.notes, table.row_word
     readings.axes = letters if letters in (("x", "z"), ("y", "z")) else AXES
     if roles.errors:
         readings.errors = np.broadcast_to(values[dims:], values[:dims].shape).copy()
     if globe:
         coordinates.project(readings, bearings)
     return readings, "m" if globe else unit
+
+
+def _placed(values: NDArray[Any], groups: Groups) -> NDArray[Any]:
+    if groups.places is None:
+        return values
+    return cells.copy_into(np.empty_like(values), pl.Series(values), groups.places)
 
 
 def _check_untimed(readings: Readings) -> None:

@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from mmap import mmap
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from bs4.dammit import UnicodeDammit
 
+from perrin.arrays import Ints
 from perrin.data.cells import labels_of_runs
 from perrin.data.comments import COMMENT_MARK
 from perrin.data.delimited import parse
@@ -98,7 +99,8 @@ def _read_clean(
     if (count := _filled_rows(list(found.values()), separator)) is None:
         return None
     columns = [found.get(name, pl.Series()).head(count) for name in schema]
-    return replace(head, columns=columns, lines=np.arange(head.lines[0], head.lines[0] + count))
+    lines = np.arange(head.lines[0], head.lines[0] + count, dtype=np.uint32)
+    return replace(head, columns=columns, lines=cast(Ints, lines))
 
 
 def _parsed(
