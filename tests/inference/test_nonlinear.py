@@ -3,6 +3,10 @@ import pytest
 from scipy import integrate, stats
 
 import perrin
+from perrin.inference.posing.pose import pose
+from perrin.inference.posing.recording import prepare
+from perrin.inference.trust.degeneracy import find_degeneracy
+from perrin.model.named import as_model
 from tests import euler
 from tests.equations import DOUBLE_WELL, GAUSSIAN, KICKED
 
@@ -267,3 +271,56 @@ def test_an_offset_under_a_root_starts_outside_the_data():
 def test_learning_keeps_to_the_users_bounds():
     tracks = perrin.simulate("trap", {"rate": 1, "D": 1, "error": 0.3}, n=2000, dt=0.1, rng=0)
     assert perrin.learn(tracks, order=1, bounds={"error": (0, 0.1)}).params["error"] <= 0.1 + 1e-12
+
+
+def test_a_derived_interval_with_a_free_exponent_is_the_same_in_any_unit():
+    truth = {"rate": 1, "center": 2, "sigma": 0.3, "exponent": 0.8}
+    x = perrin.simulate("ckls", truth, n=2000, dt=0.05, rng=0).positions[0]
+    found = []
+    for scale in (0.01, 1000):
+        fit = perrin.fit(x * scale, "ckls", dt=0.05, fixed={"error": 0}, exposure=0)
+        found.append(np.divide(fit.interval(f"sigma*{2 * scale}**exponent"), scale))
+    assert found[0] == pytest.approx(found[1], rel=1e-3)
+    # The noise in the middle of the data is known about as well as a constant one would be.
+    assert np.log(found[0][1] / found[0][0]) == pytest.approx(2 * 1.96 / 4000**0.5, rel=0.1)
+
+
+def test_a_correction_depends_neither_on_units_nor_on_a_last_row_written_twice():
+    truth = {"a": 1, "b": 1, "D": 0.4}
+    x = perrin.simulate("double_well", truth, n=4, dt=0.3, tracks=1500, rng=0).positions[0]
+    tracks, times = list(x.reshape(-1, 4)), [0.3 * np.arange(4)] * 1500
+    plain = perrin.fit(tracks, "double_well", t=times, fixed={"error": 0}, exposure=0)
+    tracks[-1], times[-1] = (np.append(each[-1], each[-1][-1]) for each in (tracks, times))
+    other = perrin.fit(
+        [1000 * each for each in tracks], "double_well", t=times, fixed={"error": 0}, exposure=0
+    )
+    assert plain.solution.correction and other.solution.correction
+    assert other.params["a"] == pytest.approx(plain.params["a"], abs=0.5 * plain.stderr["a"])
+
+
+@pytest.mark.parametrize(
+    ("name", "prior"), [("phase", stats.norm(4, 0.1)), ("A", stats.norm(-3, 0.3))]
+)
+def test_a_wave_is_not_turned_out_of_its_prior(name, prior):
+    equation = "dv = (-g*v - k*x + A*cos(w*t + phase))*dt + s*dB"
+    truth = {"g": 0.5, "k": 4, "A": 3, "w": 3.3, "phase": 4, "s": 0.7}
+    tracks = perrin.simulate(equation, truth, n=1000, dt=0.1, rng=0)
+    options = {"fixed": {"error": 0}, "exposure": 0, "start": {"w": 3.3}, "priors": {name: prior}}
+    assert (
+        abs(perrin.fit(tracks, equation, **options).params[name] - prior.mean()) < 3 * prior.std()
+    )
+
+
+def test_after_a_very_long_gap_a_drive_is_still_in_phase():
+    equation, params = "dx = (-k*x + A*sin(2*pi*t/T))*dt + s*dB", {"k": 1, "A": 5, "T": 7, "s": 0.7}
+    near, far = (
+        perrin.log_likelihood([0.0, 1, 2], equation, params, t=[0, 7 * turns + 2, 7 * turns + 3])
+        for turns in (10, 10**5)
+    )
+    assert far == pytest.approx(near, abs=0.01)
+
+
+def test_a_force_with_a_range_is_separable_far_from_the_origin():
+    x = np.random.default_rng(0).normal(size=200) + 1e4
+    equation = "dx = -k*(x - c)*exp(-(x - c)**2/l**2)*dt + s*dB"
+    assert find_degeneracy(pose(prepare(x, {}), as_model(equation), {})) is None

@@ -315,3 +315,23 @@ def test_the_likelihood_takes_fixed_values_as_parameters():
     assert perrin.log_likelihood(
         x, "diffusion", {"D": 1}, dt=1, fixed={"error": 2}
     ) == perrin.log_likelihood(x, "diffusion", {"D": 1, "error": 2}, dt=1)
+
+
+@pytest.mark.parametrize("dims", [1, 3])
+def test_one_clear_jump_is_seen_and_leaves_the_noise_determined(dims):
+    steps = noise((1000, dims), 0)
+    steps[500, 0] += 40
+    fit = perrin.fit(steps.cumsum(axis=0), "diffusion+jumps", dt=1, **EXACT)
+    assert fit.determined("D")
+    assert covers(fit.interval("D"), 0.5)
+    assert fit.determined("size")
+    assert covers(fit.interval("size"), 40)
+
+
+def test_what_follows_from_absent_jumps_is_not_determined():
+    assert not perrin.fit(noise(1000, 0).cumsum(), "merton", dt=1).determined("rate*size")
+
+
+def test_unequal_axes_are_named_as_such():
+    fit = perrin.fit((noise((2000, 3), 0) * [1, 1, 1.5]).cumsum(axis=0), "diffusion", dt=1)
+    assert fit.warnings[0].startswith("The axes differ from each other in noise")

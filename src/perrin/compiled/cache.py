@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -76,7 +77,7 @@ class _DigestCache(caching.NullCache):  # type: ignore[misc]
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         sources = _source_digest(self._folder), _source_digest(Path(__file__).parent)
-        machine = codegen.magic_tuple(), numba.__version__, sys.version
+        machine = codegen.magic_tuple(), numba.__version__, sys.version, _release()
         key = repr((self._module, str(signature), sources, machine))
         return cache_directory() / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
@@ -86,6 +87,12 @@ def _source_digest(folder: Path) -> str:
     """Kernels inline their neighbours, so a change anywhere in the folder outdates them."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+@cache
+def _release() -> str:
+    """Kernels also take a few constants and formulas from other folders."""
+    return version("perrin")
 
 
 @cache

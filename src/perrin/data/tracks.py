@@ -71,6 +71,13 @@ class Tracks:
         frames *= self.step
         return frames
 
+    @property
+    def durations(self) -> Floats:
+        """Of each track, from its first reading to its last."""
+        if self.stamps is None:
+            return np.asarray((np.diff(self.starts) - 1) * self.step)
+        return np.asarray(self.stamps[self.starts[1:] - 1] - self.stamps[self.starts[:-1]])
+
     def owners(self, readings: Ints) -> Ints:
         """The track to which each of these readings belongs."""
         return np.searchsorted(self.starts, readings, side="right") - 1

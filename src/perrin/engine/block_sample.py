@@ -34,6 +34,8 @@ def sample_blocks(whole: Likelihood, size: int) -> list[Stratum]:
             size *= 2
         # Only an exact filter takes an outline's long steps cheaply.
         is_cut = (lengths > _FEWEST_MARKS * size) & (system.is_exact and not system.n_kicks)
+        # A track's mean stands in for its center, but for no constant of its velocity.
+        is_cut &= all(a[0] < system.axes for a in map(system.anchor, system.per_track) if a)
     is_outlined = bool(system.per_track and is_cut.any())
 
     marks = _marks(whole, size, is_cut, by_time=is_outlined)

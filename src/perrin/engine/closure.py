@@ -17,7 +17,7 @@ from perrin.engine.system import System
 # Sub-steps to a typical step. Beyond the first limit a mode is so fast that only stability matters;
 # beyond the second the likelihood overflows and the search turns back.
 _ACCURATE, _STABLE = 24, 128
-# After this many sub-steps in one gap the state has long forgotten where it was.
+# Of a gap that needs more sub-steps only the end is followed: a confined state forgets the rest.
 LONGEST_GAP = 100_000
 # Two stages err as the square of a rate times a step, and four as its fourth power.
 _GENTLE = 0.35
@@ -39,6 +39,9 @@ def _advance(
             turns = math.sqrt(squared + cubed ** (2 / 3))
             accurate = min(turns / pace.resolution, _ACCURATE * frames)
             steps = np.ceil(min(max(accurate, turns), _STABLE * frames))
+            if steps > LONGEST_GAP:
+                kept = left * (LONGEST_GAP / 2 / steps)
+                time, left, steps = _part_of(time, span, left - kept)[1], kept, LONGEST_GAP / 2
         elif squared + cubed < gentle**2 and not share:
             slack = gentle
         part = left / steps if steps > 1 else left

@@ -73,7 +73,10 @@ def weigh_hypotheses(
 def _is_negligible(system: System, values: Term, hypotheses: Ints, row: int, gap: float) -> bool:
     log_weight = 0.0
     for kick in range(system.n_kicks):
-        level, expected = hypotheses[row, 2 + 2 * kick], _most_expected(system, values, kick, gap)
+        level, expected = (
+            hypotheses[row, 2 + 2 * kick],
+            _most_expected(law_of(system, values, kick), gap),
+        )
         # Two jumps always stay in: with a rate near zero they are what a wild step would be.
         if not is_stable(system, kick) and level > max(2, expected):
             log_weight += level * np.log(expected) - expected - _LOG_FACTORIALS[level]
@@ -175,9 +178,13 @@ def _with_kick(
 
 
 @traced
-def _most_expected(system: System, values: Term, kick: Term, gap: Term) -> float:
+def law_of(system: System, values: Term, kick: Term) -> Term:
     laws = [term.law for term in system.model.kicks]
-    rate = pick(list(system.compute(laws, values, (), (), 0.0)), kick)
+    return pick(list(system.compute(laws, values, (), (), 0.0)), kick)
+
+
+@traced
+def _most_expected(rate: Term, gap: Term) -> float:
     return narrow(largest(minimum(rate * gap, MOST_EXPECTED_JUMPS)))
 
 

@@ -23,7 +23,7 @@ from perrin.engine.belief import (
     zeros,
 )
 from perrin.engine.closure import LONGEST_GAP, advance, stiffness
-from perrin.engine.kicks import is_stable, pick
+from perrin.engine.kicks import is_stable, law_of, pick
 from perrin.engine.prediction import Stage, predict, stages, usual_steps
 from perrin.engine.schedule import Pace
 from perrin.engine.system import System
@@ -137,7 +137,7 @@ def _substep(
     """Jumps come at their Poisson times, and a stable increment once, at a random time."""
     begins, span = stage
     for kick in range(system.n_kicks):
-        law = _law(system, values, kick)
+        law = law_of(system, values, kick)
         due[kick] = span * rng.random() if is_stable(system, kick) else rng.exponential() / law
     done = 0.0
     while True:
@@ -149,7 +149,7 @@ def _substep(
         point, done = _drawn(system, values, belief, begins + until, rng, scratch), until
         if kick < 0:
             return point
-        law = _law(system, values, kick)
+        law = law_of(system, values, kick)
         if is_stable(system, kick):
             amount, due[kick] = _stable(law, rng) * span ** (1 / law), math.inf
         else:
@@ -195,12 +195,6 @@ def _sample(
     point = Belief(mean, zeros(system.size, system.size))
     terms = [*system.model.drift, *system.model.noise]
     return point, np.sum(system.compute(terms, values, *point, time))
-
-
-@traced
-def _law(system: System, values: Term, kick: Term) -> Term:
-    laws = [term.law for term in system.model.kicks]
-    return pick(list(system.compute(laws, values, (), (), 0.0)), kick)
 
 
 @traced

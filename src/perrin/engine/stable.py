@@ -20,6 +20,7 @@ _DENSITY = np.gradient(_LOGITS) / (2 + 2 * np.cosh(_LOGITS))
 
 WEIGHTS: Floats = _DENSITY / _DENSITY.sum()
 FIRST_TAIL_LEVEL = int(np.searchsorted(_LOGITS, 3))
+_LOG_ODDS = [np.log(index / (2 - index)) for index in (LOWEST_INDEX, HIGHEST_INDEX)]
 
 
 def variances(alpha: Floats) -> Floats:
@@ -30,14 +31,13 @@ def variances(alpha: Floats) -> Floats:
 
 def _stretched(alpha: Floats) -> Floats:
     """Onto -1..1, with room for the tail's fast fading as alpha nears 2."""
-    low, high = (np.log(index / (2 - index)) for index in (LOWEST_INDEX, HIGHEST_INDEX))
+    low, high = _LOG_ODDS
     return np.asarray((2 * np.log(alpha / (2 - alpha)) - low - high) / (high - low))
 
 
 @cache
 def _coefficients() -> Floats:
-    ends = [np.log(index / (2 - index)) for index in (LOWEST_INDEX, HIGHEST_INDEX)]
-    odds = np.exp(Chebyshev.basis(24, domain=ends).roots())
+    odds = np.exp(Chebyshev.basis(24, domain=_LOG_ODDS).roots())
     indices = 2 * odds / (1 + odds)
     quantiles = [_log_quantiles(alpha / 2) for alpha in indices]
     return np.asarray(np.polynomial.chebyshev.chebfit(_stretched(indices), quantiles, 23), float)

@@ -64,7 +64,7 @@ def solve(problem: Problem) -> Solution:
     guess = dict(zip(problem.naming.bases, first_values, strict=True))
     if not model.is_linear or model.is_driven:
         check_domain(model, problem.tracks, guess, problem.fixed.get("error") == 0, looks=1000)
-    problem, optimum = search(problem)
+    optimum = search(problem)
     if optimum.value[0] == -np.inf:
         if not model.is_linear:
             check_domain(model, problem.tracks, guess, exact=True)

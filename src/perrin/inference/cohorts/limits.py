@@ -77,8 +77,7 @@ def _relaxations(problem: Problem, points: Floats) -> Floats:
     values = problem.coordinates.values(points, np.arange(len(points)))
     slots: Ints = problem.naming.slots[0]
     known = problem.system.by_symbol(values[..., slots])
-    durations = tracks.times[tracks.starts[1:] - 1] - tracks.times[tracks.starts[:-1]]
-    return np.asarray(abs(eigenvalues(model, known)).min(axis=-1) * durations[:, None])
+    return np.asarray(abs(eigenvalues(model, known)).min(axis=-1) * tracks.durations[:, None])
 
 
 @cache

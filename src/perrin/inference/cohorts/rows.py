@@ -104,7 +104,7 @@ class RowFitter:
     def _together(self, batch: Batch, template: Problem, names: list[str]) -> tuple[Any, ...]:
         problem = pose(batch, self.model, self.options, tracks_in_a_set=1)
         problem = problem.on(replace(problem.likelihood, pace=template.likelihood.pace))
-        (problem, optima), sets = search(problem), np.arange(batch.tracks.n_tracks)
+        optima, sets = search(problem), np.arange(batch.tracks.n_tracks)
         values = problem.coordinates.values(optima.point[:, None], sets)[:, 0]
         covariance = coordinate_covariance(problem, optima.information)
         errors = standard_errors(problem, optima.point, covariance)

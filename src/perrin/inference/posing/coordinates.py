@@ -70,6 +70,10 @@ class Coordinates:
         logs = sign * (self.tilt[sets] @ points[:, :, None])[:, :, 0]
         return np.where(self.shapes == Shape.LOG, points + logs, points * np.exp(logs))
 
+    def units(self, points: Floats) -> Floats:
+        """How far a move must go in each coordinate to be a large one."""
+        return np.where(self.shapes == Shape.LOG, 1, np.maximum(1, abs(points)))
+
     def repeated(self, sets: int) -> "Coordinates":
         """The first set's coordinates for each of this many."""
         per_set = ("offset", "scale", "lower", "upper", "tilt")

@@ -64,17 +64,19 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     moving = problem.free & ((np.array(problem.naming.names) != "exposure") | (found > 0))
     errors = coordinate_errors(problem, optimum.information)[0]
     correction, mismatch, observed = None, np.inf, _residual_correlation(problem, found)
-    seed = _seed_of(problem.tracks)
+    seed, missing = _seed_of(problem.tracks), np.isnan(problem.tracks.positions[:, kept]).sum()
     # On a grid, so that rounding in the fit cannot send the simulation down another path. It stays
     # within the errors, since the peak in a frequency is no wider.
     grid = np.minimum(_GRID, 2 ** np.floor(np.log2(np.where(errors > 0, errors, 1))))
     for _ in range(_ROUNDS):
         truth = (np.rint(truth / grid) * grid).clip(coordinates.lower[0], coordinates.upper[0])
         simulated = replicate(problem, truth, copies, np.random.default_rng(seed), kept=kept)
+        if np.isnan(simulated.positions).sum() > copies * missing:
+            break
         trial = on_replicas(problem, simulated)
         start = Optima.unscored(optimum.point, optimum.probes)
         refit = maximise(trial, start, FIRST_SET, 0.05, moving=moving, iterations=15)
-        if not refit.converged[0] or np.isnan(simulated.positions[:, -1]).all():
+        if not refit.converged[0]:
             break
         moved = (truth + found - refit.point[0]).clip(coordinates.lower[0], coordinates.upper[0])
         truth, change = moved, moved - truth
@@ -120,7 +122,8 @@ def coarseness(problem: Problem, optimum: Optima) -> float:
         tracks.positions[:, readings + k].reshape(-1, len(model.axes), _SAMPLES) for k in (0, 1)
     )
     # The mean log density of a reading gives the typical spread of its prediction.
-    spread = np.exp(-optimum.value[0] / (tracks.n_points * tracks.dims) - 1.419)
+    scored = np.count_nonzero(tracks.positions == tracks.positions) - tracks.n_tracks * tracks.dims
+    spread = np.exp(-problem.without_priors(optimum.point, optimum.value) / scored - 1.419)
     known = problem.system.by_symbol(problem.slots(optimum.point[0])[:, None])
     known[TIME] = tracks.times[readings] if model.is_driven else 0.0
     widths = {}

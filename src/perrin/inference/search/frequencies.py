@@ -54,21 +54,22 @@ def canonical_phases(problem: Problem, point: Floats) -> Floats:
     """The same wave with a positive amplitude and a phase between -pi and pi."""
     model, naming, coordinates = problem.system.model, problem.naming, problem.coordinates
     roles, point = roles_of(model), point.copy()
+    is_bounded = np.isfinite(coordinates.lower[0]) | np.isfinite(coordinates.upper[0])
+    may_move = problem.free & ~is_bounded & ~np.isin(np.arange(len(point)), list(problem.priors))
     for phase in roles.phases:
         index, symbol = naming.index(phase), se.Symbol(phase)
-        if not problem.free[index] or np.isfinite(coordinates.lower[0, index]):
+        if not may_move[index]:
             continue
         values = coordinates.value(point)
         for name in roles.coefficients:
             flip = {symbol: symbol + se.pi, se.Symbol(name): -se.Symbol(name)}
             i = naming.index(name)
             is_symmetry = all(e.subs(flip) == e for e in model.expressions())
-            if is_symmetry and values[i] < 0 and np.isinf(coordinates.upper[0, i]):
+            if is_symmetry and values[i] < 0 and may_move[i]:
                 point[i], values[index] = -point[i], values[index] + np.pi
         if all(e.subs({symbol: symbol + 2 * se.pi}) == e for e in model.expressions()):
-            point[index] = coordinates.locate(index, (values[index] + np.pi) % (2 * np.pi) - np.pi)[
-                0
-            ]
+            wrapped = (values[index] + np.pi) % (2 * np.pi) - np.pi
+            point[index] = coordinates.locate(index, wrapped)[0]
     return point
 
 

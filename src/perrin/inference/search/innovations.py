@@ -16,6 +16,7 @@ class Innovations(NamedTuple):
     predicted: Floats
     """With kicks, the reading before."""
     spread: Floats
+    """With kicks, the typical step."""
     readings: Ints
     """Which reading each column is."""
 
@@ -40,4 +41,5 @@ def innovations(problem: Problem, point: Floats, most: int | None = None) -> Inn
     # The quantiles are good to about 1e-4, so the far tails are not told apart.
     z = np.where(is_scored, ndtri(quantiles.clip(1e-4, 1 - 1e-4)), 0.0)
     before = np.where(is_scored, np.roll(positions, 1, axis=1), np.nan)
-    return Innovations(z, before, np.ones_like(z), readings)
+    steps = abs(positions - before)
+    return Innovations(z, before, np.full_like(z, np.median(steps[steps > 0])), readings)

@@ -16,7 +16,6 @@ from perrin.inference.search.newton import (
     plan_steps,
     take_steps,
 )
-from perrin.model.equation import MEASUREMENT
 
 if TYPE_CHECKING:
     from perrin.inference.posing.problem import Problem
@@ -122,7 +121,7 @@ def finished(
     found = maximise(problem, starts, sets, problem.tolerance, moving=moving, pinned=pinned)
     if not problem.is_grainy:
         return found
-    if not has_safe_step(problem, found)[found.converged].all():
+    if not has_safe_step(problem, found, _SHORT_STEP)[found.converged].all():
         return maximise(problem, found, sets, problem.tolerance / 10, moving=moving, pinned=pinned)
     step, gain = found.step * found.converged[:, None], found.gain * found.converged
     return found._replace(
@@ -134,13 +133,12 @@ def finished(
     )
 
 
-def has_safe_step(problem: "Problem", optima: Optima) -> Bools:
+def has_safe_step(problem: "Problem", optima: Optima, longest: float) -> Bools:
     """Whether the next step can be taken unseen. A long one may run up the side of a valley."""
-    shapes = problem.coordinates.shapes
-    units = np.where(shapes == Shape.LOG, 1, np.maximum(1, abs(optima.point)))
-    is_straight = (shapes == Shape.COEFFICIENT) | np.isin(problem.naming.names, MEASUREMENT)
-    is_short = abs(optima.step) < _SHORT_STEP * units
-    return np.asarray(optima.converged & (is_straight | is_short).all(axis=1))
+    is_safe = abs(optima.step) < longest * problem.coordinates.units(optima.point)
+    is_safe |= problem.coordinates.shapes == Shape.COEFFICIENT
+    is_safe[:, [problem.naming.index("error"), problem.naming.index("exposure")]] = True
+    return np.asarray(optima.converged & is_safe.all(axis=1))
 
 
 def planned(problem: "Problem", optima: Optima, sets: Ints, pinned: Ints | None = None) -> Optima:

@@ -24,8 +24,8 @@ _NEAR = 100.0
 """A gain that eight times the data usually promise, and that one step then brings."""
 
 
-def search(problem: Problem) -> tuple[Problem, Optima]:
-    """The problem in the coordinates that suit its optima, and the optimum of each of its sets."""
+def search(problem: Problem) -> Optima:
+    """The optimum of each of the problem's sets."""
     exposure, points = problem.naming.index("exposure"), problem.likelihood.n_points
     moving = problem.free.copy()
     moving[exposure] = exposure in problem.priors or exposure in problem.start
@@ -49,9 +49,7 @@ def search(problem: Problem) -> tuple[Problem, Optima]:
     if not saw_all and not best.converged[0]:
         # The pilot missed something, such as the one place where the equation is singular.
         best = _on_all(problem, _best_of(problem, starts, moving, best), moving)
-    if problem.free[exposure] == moving[exposure]:
-        return problem, best
-    return problem, allow_for_exposure(problem, best)
+    return best if problem.free[exposure] == moving[exposure] else allow_for_exposure(problem, best)
 
 
 def _explore(problem: Problem, starts: Floats, moving: Bools) -> tuple[Optima, int]:
@@ -104,7 +102,7 @@ def _displaced_starts(problem: Problem) -> Floats:
 
 def _onwards(problem: Problem, best: Optima) -> Optima:
     """The start for more data: the step that was to come is taken unseen, if it is a safe one."""
-    step = best.step * has_safe_step(problem, best)[:, None]
+    step = best.step * has_safe_step(problem, best, longest=1.0)[:, None]
     return Optima.unscored(best.point + step, best.probes)
 
 

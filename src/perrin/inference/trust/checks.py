@@ -12,7 +12,7 @@ from perrin.arrays import Floats, Ints
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.innovations import innovations
 
-Kind = Literal["correlation", "tails", "variance", "tracks", "force", "noise", "spectrum"]
+Kind = Literal["correlation", "tails", "variance", "axes", "tracks", "force", "noise", "spectrum"]
 
 _MOST_READINGS, _FEWEST = 1 << 20, 30
 _SIGMAS = 2.9
@@ -48,7 +48,7 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
     findings = [
         _correlation(z, owners + axis * tracks.n_tracks),
         _tails(z),
-        _variance(z, owners if tracks.n_tracks >= _MANY_TRACKS else None),
+        _variance(z, axis, owners if tracks.n_tracks >= _MANY_TRACKS else None),
         *(_force(z, values, name, force_sigmas) for name, values in variables.items()),
         _noise(z, variables["position"]),
     ]
@@ -94,7 +94,13 @@ def _tails(z: Floats) -> Finding | None:
     )
 
 
-def _variance(z: Floats, owners: Ints | None) -> Finding | None:
+def _variance(z: Floats, axis: Ints, owners: Ints | None) -> Finding | None:
+    if scatter := _scatter_between(z, axis):
+        return Finding(
+            "axes",
+            f"The axes differ from each other in noise, by about {scatter:.0%} in variance, and "
+            "the fit gives their average; fit each on its own.",
+        )
     if owners is not None and (scatter := _scatter_between(z, owners)):
         return Finding(
             "tracks",

@@ -61,8 +61,11 @@ def of_absent_jumps(problem: Problem, point: Floats) -> Bools:
 
     Any size fits at a rate of zero, and any rate at a size of zero.
     """
-    model, known = problem.system.model, problem.system.by_symbol(problem.slots(point)[0])
-    duration = problem.tracks.n_points * problem.recording.steps.median
+    model, tracks = problem.system.model, problem.tracks
+    if not model.kicks:
+        return np.zeros(len(point), dtype=bool)
+    known = problem.system.by_symbol(problem.slots(point)[0])
+    duration = tracks.durations.sum() * problem.likelihood.n_series
     absent: set[Expr] = set()
     present = {s for term in (*model.drift, *model.noise) for s in term.free_symbols}
     for kick in model.kicks:
@@ -84,8 +87,9 @@ def _terms(problem: Problem, points: Floats, rng: np.random.Generator) -> Floats
     readings = rng.integers(tracks.n_points, size=_SAMPLES)
     positions = tracks.positions[:, readings].reshape(-1, len(model.axes), _SAMPLES)
     speed = np.nanstd(positions) / problem.recording.steps.median
-    # Far from the origin, powers of x look alike, yet they are different functions.
-    positions = positions * rng.uniform(0.5, 1.5, positions.shape)
+    # Far from the origin, powers of x look alike, yet they are different functions. The other half
+    # stay where a force that has a range can be felt.
+    positions[..., ::2] *= rng.uniform(0.5, 1.5, positions[..., ::2].shape)
     known[TIME] = tracks.times[readings] if model.is_driven else 0.0
     for index, state in enumerate(model.states):
         is_position = index < len(model.axes)

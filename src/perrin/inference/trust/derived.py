@@ -15,6 +15,7 @@ from perrin.data.units import factor, in_si, magnitude, unit_label
 from perrin.errors import InputError
 from perrin.inference.posing.uncertain import error_of, value_and_error
 from perrin.inference.trust.estimate import Estimate, limit_text, within_interval
+from perrin.inference.trust.functions import interval_of, slope_of
 from perrin.inference.trust.intervals import Solution
 from perrin.model.dimensions import Dimension, dimension_of
 from perrin.model.parser import parse_expression
@@ -87,8 +88,8 @@ def derive(solution: Solution, text: str, given: Mapping[str, Any], level: float
     value = float(function(point)[0])
     if math.isnan(value):
         return Estimate(value, math.inf, -math.inf, math.inf, False, unit, "any")
-    low, high, ends = solution.interval_of(function, level)
-    slope = solution.slope_of(function)
+    slope = slope_of(solution, function)
+    low, high, ends = interval_of(solution, function, slope, level)
     outside = math.hypot(
         *(
             (function(point, **{name: x + e / 100})[0] - value) * 100

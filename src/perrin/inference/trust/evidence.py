@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.compiled.graph import WIDTH
 from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.priors import full_priors
 from perrin.inference.posing.problem import Problem
@@ -49,7 +50,7 @@ def log_evidence(problem: Problem, point: Floats) -> float:
     if not problem.free.any():
         return float(problem.log_likelihoods(point[None])[0])
     cost = problem.likelihood.n_points * problem.likelihood.effort
-    count = int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, _MOST_DRAWS)) // 8 * 8
+    count = int(np.clip(_BUDGET / cost, _FEWEST_DRAWS, _MOST_DRAWS)) // WIDTH * WIDTH
     _, mean, covariance = laplace(problem, point)
     rng, estimates = np.random.default_rng(0), []
     # With millions of readings, rival models differ by far more than a second round could mend.

@@ -1,6 +1,6 @@
 """A fit's intervals: from the profile likelihood, calibrated and made robust where needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from perrin.model.roles import roles_of
 
 LEVEL = 0.95
 
-_SIDES = np.array([-1.0, 1.0])
+SIDES = np.array([-1.0, 1.0])
 _MOST_EXCESS = 1.4
 _UNSEEN = 30.0
 """A location whose standard error is this many times the data's range has no effect."""
@@ -137,60 +137,6 @@ class Solution:
             self._find(missing, level)
         return [self._intervals[index, level] for index in indices]
 
-    def slope_of(self, function: Callable[[Floats], Floats]) -> Floats:
-        """Central where the bounds allow: a profile may follow it far across a plateau."""
-        coordinates, free = self.problem.coordinates, self.problem.free
-        probes = np.diag(1e-4 * np.minimum(self.errors, 1) * free)
-        below, above = (
-            (self.point + side * probes).clip(coordinates.lower, coordinates.upper)
-            for side in _SIDES
-        )
-        widths = np.where(free, (above - below).diagonal(), 1.0)
-        return np.asarray(np.nan_to_num((function(above) - function(below)) / widths))
-
-    def interval_of(self, function: Callable[[Floats], Floats], level: float) -> Interval:
-        """For a function of the coordinates, from the profile along its steepest direction."""
-        problem, point, shapes = self.problem, self.point, self.problem.coordinates.shapes
-        value, slope = float(function(point[None])[0]), self.slope_of(function)
-        weight = abs(slope) * np.minimum(self.errors, 10)
-        used = np.flatnonzero(weight > 1e-6 * weight.max())
-        if not used.size:
-            return Interval(value, value, Ends(np.array([point, point]), np.zeros(2, bool)))
-        lead = int(np.argmax(weight * np.where(shapes == Shape.ROOT, 1e-6, 1)))
-        if len(used) == 1:
-            ends = self.intervals([lead], level)[0].ends
-            points = _at_limits(problem, Ends(ends.point + self.shift, ends.is_open), lead)
-            points = np.where(np.arange(len(point)) == lead, points, point)
-        else:
-            ends = self._sheared_ends(slope / slope[lead], lead, level)
-            points = ends.point + self.shift
-        with np.errstate(all="ignore"):
-            values = function(points)
-        if len(used) > 1:
-            is_positive = (shapes[used] == Shape.LOG).all() and value > 0
-            limits = np.where(_SIDES * slope[lead] > 0, np.inf, 0.0 if is_positive else -np.inf)
-            values = np.where(ends.is_open, limits, values)
-        order = np.argsort(_SIDES * slope[lead])
-        low, high = np.nan_to_num(values[order], nan=np.inf, posinf=np.inf, neginf=-np.inf)
-        return Interval(
-            min(low, value), max(high, value), Ends(ends.point[order], ends.is_open[order])
-        )
-
-    def _sheared_ends(self, direction: Floats, lead: int, level: float) -> Ends:
-        """Make direction . u a coordinate, in the place of `lead`, and profile that."""
-        problem, forward = self.summit.problem(), np.eye(len(direction))
-        forward[lead] = direction
-        back = np.linalg.inv(forward).astype(float)
-        lower, upper = problem.coordinates.lower.copy(), problem.coordinates.upper.copy()
-        offset = direction @ self.optimum.point[0] - self.optimum.point[0, lead]
-        lower[:, lead], upper[:, lead] = lower[:, lead] + offset, upper[:, lead] + offset
-        coordinates = replace(problem.coordinates, shear=back, lower=lower, upper=upper)
-        optima = self.summit.optima.in_coordinates(self.summit.optima.point @ forward.T, back)
-        targets = np.full(2, sigmas_for(level) * self.widening(direction))
-        sheared = replace(problem, coordinates=coordinates)
-        ends = outermost_ends(sheared, optima, np.full(2, lead), _SIDES, targets)
-        return Ends(ends.point @ back.T, ends.is_open)
-
     def _find(self, indices: list[int], level: float) -> None:
         everywhere = Ends(self.optimum.point.repeat(2, axis=0), np.ones(2, dtype=bool))
         found = dict.fromkeys(indices, everywhere)
@@ -211,7 +157,7 @@ class Solution:
         names, tied = self.problem.naming.names, self.degeneracy.names if self.degeneracy else ()
         is_hopeless = np.isin(names, tied) | self.inert
         separable = np.array([i for i in indices if not is_hopeless[i]], dtype=np.int64)
-        return separable.repeat(2), np.tile(_SIDES, len(separable))
+        return separable.repeat(2), np.tile(SIDES, len(separable))
 
     def _targets(self, index: Ints, sigmas: float) -> Floats:
         axes = np.eye(len(self.problem.free))[index]
@@ -249,7 +195,7 @@ class Solution:
         return reach(threshold(found[0])) if has_moved_far else found
 
     def _as_interval(self, ends: Ends, index: int) -> Interval:
-        points = _at_limits(self.problem, Ends(ends.point + self.shift, ends.is_open), index)
+        points = at_limits(self.problem, Ends(ends.point + self.shift, ends.is_open), index)
         low, high = self.problem.coordinates.value(points)[:, index]
         return Interval(float(low), float(high), ends)
 
@@ -273,7 +219,7 @@ def _ratio(covariance: Floats, reference: Floats, direction: Floats) -> float:
     return float(np.sqrt(abs(direction @ covariance @ direction / below))) if below else 1.0
 
 
-def _at_limits(problem: Problem, ends: Ends, index: int) -> Floats:
+def at_limits(problem: Problem, ends: Ends, index: int) -> Floats:
     """The two ends' points, with an open end at its bound."""
     coordinates, points = problem.coordinates, ends.point.copy()
     points = points.clip(coordinates.lower[0], coordinates.upper[0])
@@ -286,4 +232,4 @@ def open_limits(problem: Problem, index: int) -> Floats:
     coordinates = problem.coordinates
     limits = np.stack([coordinates.lower[:, index], coordinates.upper[:, index]], axis=1)
     is_endless = (coordinates.shapes[index] == Shape.LOG) & (abs(limits) == FARTHEST_LOG)
-    return np.where(is_endless, _SIDES * np.inf, limits)
+    return np.where(is_endless, SIDES * np.inf, limits)

@@ -50,7 +50,7 @@ def _holds(problem: Problem, optima: Optima, moves: Floats) -> Bools:
     shapes, index = problem.coordinates.shapes, problem.naming.index
     is_straight = shapes == Shape.COEFFICIENT
     is_straight[index("exposure")] = problem.trusts_blur
-    sizes = np.where(shapes == Shape.LOG, 1, np.maximum(1, abs(optima.point)))
+    sizes = problem.coordinates.units(optima.point)
     # At uneven times, all that is known of a small error comes from a few very short steps.
     is_straight[index("error")] = bool(problem.likelihood.pace.frame)
     sizes[:, index("error")] = optima.point[:, index("error")]

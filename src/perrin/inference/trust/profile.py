@@ -58,18 +58,19 @@ def outermost_ends(
     point, is_open = profile_ends(
         problem, optima.rows(optimum), 0 * end, index[end], side[end], target[end]
     )
-    tilt = problem.coordinates.tilt
-    reached = problem.coordinates.tilted(point, 0 * end) if tilt.size else point
+    is_tilted = _is_tilted(problem, 0 * end, index[end]).any()
+    reached = problem.coordinates.tilted(point, 0 * end) if is_tilted else point
     order = np.lexsort((side[end] * reached[np.arange(len(end)), index[end]], is_open, end))
     outermost = order[np.cumsum(is_high.sum(axis=1)) - 1]
     return Ends(point[outermost], is_open[outermost])
 
 
 def _is_tilted(problem: Problem, sets: Ints, index: Ints) -> Bools:
+    """A sheared coordinate is a direction that allows for any tilt already."""
     tilt = problem.coordinates.tilt
-    return (
-        np.asarray(tilt[sets, index].any(axis=1)) if tilt.size else np.zeros(len(sets), dtype=bool)
-    )
+    if not tilt.size or problem.coordinates.shear.size:
+        return np.zeros(len(sets), dtype=bool)
+    return np.asarray(tilt[sets, index].any(axis=1))
 
 
 def _untilted(problem: Problem, optima: Optima, sets: Ints) -> tuple[Problem, Optima]:
@@ -107,7 +108,7 @@ def _find_ends(
         starts = anchor[k] + _limited(problem, anchor[k], direction[k] * (side[k] * step)[:, None])
         starts[local, j] = here = origin[k] + side[k] * distance
         held = Optima.unscored(starts, probes[k])
-        found = _best_with(problem, optima.rows(k), held, sets[k], j, _ROUGH)
+        found = _best_with(problem, optima.rows(k), held, sets[k], j)
         with np.errstate(all="ignore"):
             # What a failed climb promises may be far more than there is.
             fall = peak[k] - found.value - found.gain * found.converged
@@ -135,6 +136,8 @@ def _find_ends(
         goes_on = ~(is_closed | is_open[k])
         turned = is_inside & goes_on
         direction[k[turned]] = _ridge(problem, found.information[turned], j[turned])[0]
+        # A tangent that led to a failed climb is not followed again.
+        direction[k[failed]] = 0
         k = k[goes_on]
     is_open[k] = np.isinf(brackets.outer[k])
     return Ends(anchor, is_open)
@@ -160,7 +163,7 @@ def profile_curve(
             )
             start = last.point + _limited(problem, last.point, move)
             start[0, index] = places[place]
-            found = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned, _ROUGH)
+            found = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned)
             falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
             points[place] = (found.point + found.step)[0]
             last = found if np.isfinite(found.value[0]) else last
@@ -168,7 +171,7 @@ def profile_curve(
 
 
 def _best_with(
-    problem: Problem, optima: Optima, starts: Optima, sets: Ints, pinned: Ints, tolerance: float
+    problem: Problem, optima: Optima, starts: Optima, sets: Ints, pinned: Ints
 ) -> Optima:
     """The best point with each start's `pinned` coordinate, foreseen or climbed to."""
     found, is_known = starts, np.zeros(len(sets), dtype=bool)
@@ -181,7 +184,7 @@ def _best_with(
     is_pinned = np.arange(starts.point.shape[1]) == pinned[:, None]
     blurred = np.where(is_pinned, starts.point, with_some_blur(problem, starts.point))
     starts = starts._replace(point=blurred).rows(rows)
-    climbed = maximise(problem, starts, sets[rows], tolerance, pinned=pinned[rows], iterations=25)
+    climbed = maximise(problem, starts, sets[rows], _ROUGH, pinned=pinned[rows], iterations=25)
     return found.with_rows(rows, climbed)
 
 
