@@ -61,25 +61,31 @@ def schedule(
     positions, errors, times, starts = readings
     scored, frame = 0, pace.frame
     tick, per_tick = frame / pace.ticks, pace.ticks / frame
-    for i in range(begin, end):
-        if i == starts[track + 1]:
-            track, last = track + 1, -1
-        k, present = i - begin, 0
-        for a in range(axes):
-            position = positions[axis + a, i]
-            variance = errors[axis + a, i] ** 2 if errors.size else 0.0
-            missing = math.isnan(position + variance)
-            rows[k, READING + a] = 0.0 if missing else position
+    # Slices, whose indices LLVM knows to be positive, make these loops much faster.
+    stamps, rows = times[begin:end], rows[: end - begin]
+    for a in range(axes):
+        column, spreads = positions[axis + a, begin:end], errors[axis + a : axis + a + 1, begin:end]
+        for k in range(len(rows)):
+            variance = spreads[0, k] ** 2 if errors.size else 0.0
+            missing = math.isnan(column[k] + variance)
+            rows[k, READING + a] = 0.0 if missing else column[k]
             rows[k, READING + axes + a] = math.inf if missing else variance
-            present += not missing
-        rows[k, TIME] = times[i] if times.size else (i - starts[track]) * frame
+            # Until its role is known, a row counts there the axes that are present.
+            rows[k, ROLE] = (rows[k, ROLE] if a else 0.0) + (not missing)
+    first, following = starts[track], starts[track + 1]
+    for k in range(len(rows)):
+        i, present = begin + k, int(rows[k, ROLE])
+        if i == following:
+            track, last = track + 1, -1
+            first, following = following, starts[track + 1]
+        rows[k, TIME] = stamps[k] if times.size else (i - first) * frame
         if (last < 0 and present < axes) or not (present or keeps_missing):
             rows[k, ROLE] = SKIP
             continue
         if last < 0:
             rows[k, ROLE], rows[k, GAP] = START, 0.0
         else:
-            gap = times[i] - times[last] if times.size else (i - last) * frame
+            gap = stamps[k] - times[last] if times.size else (i - last) * frame
             gap = np.rint(gap * per_tick) * tick if frame and times.size else gap
             regular = gap == frame and present == axes and not errors.size
             rows[k, ROLE] = REPEAT if gap == 0 else REGULAR if regular else STEP
