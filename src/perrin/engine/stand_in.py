@@ -29,6 +29,8 @@ class Weighing(NamedTuple):
     """The log-likelihood at the first anchor."""
     origins: Floats
     """That of each block there."""
+    peak: float
+    """By how much the highest anchor is above it."""
     terms: Floats
     """(blocks, totals)"""
     totals: Floats
@@ -44,7 +46,7 @@ class StandIn(Likelihood):
     whole: Likelihood
     strata: list[Stratum]
     weighings: list[Weighing]
-    """One more with each anchor."""
+    """The latest, once there is an anchor."""
     learns: bool = True
 
     @classmethod
@@ -62,7 +64,7 @@ class StandIn(Likelihood):
         return float(np.sqrt(np.mean((self.weighings[-1].weights / self._worth - 1) ** 2)))
 
     def copy(self, learns: bool) -> "StandIn":
-        return replace(self, weighings=self.weighings[-1:], learns=learns)
+        return replace(self, weighings=[*self.weighings], learns=learns)
 
     @np.errstate(invalid="ignore", over="ignore")
     def score(self, slots: Floats, sets: Ints | None = None, *, gram: bool = True) -> Scores:
@@ -89,17 +91,18 @@ class StandIn(Likelihood):
             return np.full(len(values), 2.0)
         last = self.weighings[-1]
         rises = values - last.origins[:, None]
-        allowed = _DOUBT(np.maximum(-last.weights @ rises, 0))
+        allowed = _DOUBT(np.maximum(last.peak - last.weights @ rises, 0))
         errors = np.linalg.norm(last.unexplained @ rises, axis=1)
         return np.asarray(np.nan_to_num(errors / allowed).max(axis=1))
 
     def _anchor(self, values: Floats, grams: Floats, true: Scores) -> None:
         """`values` and `grams` are the blocks', and `true` the whole record's, for one problem."""
         value = true.log_likelihood[0]
-        first = value[0], values[:, 0], np.empty((len(values), 0)), np.empty(0)
-        origin, origins, terms, totals = self.weighings[-1][:4] if self.weighings else first
+        first = value[0], values[:, 0], 0.0, np.empty((len(values), 0)), np.empty(0)
+        origin, origins, peak, terms, totals = self.weighings[-1][:5] if self.weighings else first
         more, wanted = values - origins[:, None], value - origin
-        scale = 1 / (1 + np.maximum(-wanted, 0))
+        peak = max(peak, wanted[0])
+        scale = 1 / (1 + np.maximum(peak - wanted, 0))
         if grams.size:
             # The information of an outline and its blocks adds up to the whole's only on average.
             is_outlined = any(stratum.counted for stratum in self.strata)
@@ -110,7 +113,7 @@ class StandIn(Likelihood):
         is_finite = np.isfinite(more.sum(axis=0) + wanted)
         terms, totals = np.hstack([terms, more[:, is_finite]]), np.append(totals, wanted[is_finite])
         weighed = _regression(self._worth, terms, totals)
-        self.weighings.append(Weighing(origin, origins, terms, totals, *weighed))
+        self.weighings[:] = [Weighing(origin, origins, peak, terms, totals, *weighed)]
 
 
 def _entries(gram: Floats, with_information: bool) -> tuple[tuple[Ints, Ints], Floats]:

@@ -16,6 +16,9 @@ from perrin.inference.search.optimiser import Optima, finished, maximise, planne
 _NOTHING, _TIE, _CLEAR, _BEYOND_DOUBT = 1e-3, 0.5, 1.8, 4.5
 _SOME_BLUR, _MANY_READINGS = 0.09, 100_000
 
+ROUGH = 4.0
+"""The fastest rate times the step, from which a path with inertia is rough after all."""
+
 
 def allow_for_exposure(problem: Problem, sharp: Optima) -> Optima:
     """From each set's optimum at an exposure of zero; in first order, found with that pinned."""
@@ -72,7 +75,12 @@ def with_some_blur(problem: Problem, points: Floats) -> Floats:
     points = points.copy()
     # It shrinks with the standard errors, to stay where the likelihood is quadratic.
     least = _SOME_BLUR * min(1.0, (_MANY_READINGS / problem.likelihood.n_points) ** 0.5)
-    points[:, exposure] = np.maximum(points[:, exposure], least)
+    # Where steps outlast the inertia, blur grows with the exposure itself and not with its square.
+    is_sharp = points[:, exposure] < least
+    if least < _SOME_BLUR and problem.likelihood.n_sets == 1:
+        rates = np.array([problem.fastest_rate(point) for point in points[is_sharp]])
+        least = least * np.clip(ROUGH / np.maximum(rates, ROUGH), least, 1)
+    points[is_sharp, exposure] = np.maximum(points[is_sharp, exposure], least)
     return points
 
 

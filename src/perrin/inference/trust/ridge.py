@@ -15,6 +15,7 @@ from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.coarseness import coarseness
 from perrin.inference.search.curvature import coordinate_covariance, coordinate_errors
+from perrin.inference.search.exposure import ROUGH
 from perrin.inference.search.optimiser import Optima, finished, planned
 from perrin.inference.trust.paraboloid import is_plentiful
 from perrin.inference.trust.profile import profile_ends
@@ -22,8 +23,6 @@ from perrin.inference.trust.profile import profile_ends
 _LONG_RIDGE = 0.05
 """In frames: both the exposure's standard error, and the room that the bounds leave it."""
 _SIGMAS, _BENT = 2.0, 0.3
-_ROUGH = 4.0
-"""The fastest rate times the step."""
 _FAVOUR = 3.0
 """Times the coarseness. Under quadratic drag the true exposure loses up to half of that."""
 # Fewer readings than there are only lengthen the chord, and so widen the intervals.
@@ -58,8 +57,7 @@ def below(optimum: Optima, rivals: Optima, slack: float = 0.0) -> Optima:
 
 
 def _outlasts_inertia(problem: Problem, optimum: Optima) -> bool:
-    """Whether a step is so long that the path is rough after all."""
-    return problem.system.is_inertial and problem.fastest_rate(optimum.point[0]) > _ROUGH
+    return problem.system.is_inertial and problem.fastest_rate(optimum.point[0]) > ROUGH
 
 
 def _slack(problem: Problem, optimum: Optima) -> float:
