@@ -156,6 +156,9 @@ def take_steps(
             climb.status[k] = (
                 CONVERGED if trust[2] < max(0.5, 2 * tolerance, 20 * noise) else FAILED
             )
+            # Promises have stopped coming true, so a larger one is not passed on.
+            if gain > max(noise, tolerance):
+                gain, step[:] = 0.0, 0.0
         climb.gain[k] = gain
         for a, i in enumerate(moving):
             climb.step[k, i] = step[a]

@@ -69,7 +69,7 @@ class Brackets:
         retry = np.where(is_inside, self._failed[k], np.inf)
         # A cliff may only be a climb that set out from afar and found a lower hill.
         leaps = is_inside & ~self._has_leapt[k] & (distance > self._sure[k] * (1 - _STEEP))
-        leaps &= sigmas < self.target[k] - 0.5
+        leaps &= sigmas < self.target[k] - _CLOSE
         retry[leaps], self._sure[k[leaps]] = self._sure[k[leaps]], np.inf
         self._has_leapt[k] |= leaps
         self._failed[k] = np.where(failed & ~is_inside, distance, np.inf)

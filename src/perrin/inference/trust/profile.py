@@ -198,7 +198,8 @@ def _ridge(problem: Problem, information: Floats, index: Ints) -> tuple[Floats, 
 def _limited(problem: Problem, points: Floats, moves: Floats) -> Floats:
     shapes = problem.coordinates.shapes
     reach = 2 * STRIDE * np.where(shapes == Shape.LOG, 1, 1 + abs(points))
-    is_safe = shapes == Shape.COEFFICIENT
-    # All by one factor, or the move would leave the valley that it follows.
-    excess = np.max(abs(moves) / reach * ~is_safe, axis=1, keepdims=True, initial=1)
-    return np.where(is_safe, moves, moves / excess)
+    is_safe, is_spread = shapes == Shape.COEFFICIENT, shapes == Shape.ROOT
+    # All by one factor, or the move would leave the valley that it follows. A spread that runs off
+    # is one that hardly matters, and must not hold the others back.
+    excess = np.max(abs(moves) / reach * ~(is_safe | is_spread), axis=1, keepdims=True, initial=1)
+    return np.where(is_safe, moves, (moves / excess).clip(-reach, reach))
