@@ -100,7 +100,9 @@ def _read_clean(
         return None
     columns = [found.get(name, pl.Series()).head(count) for name in schema]
     lines = np.arange(head.lines[0], head.lines[0] + count, dtype=np.uint32)
-    return replace(head, columns=columns, lines=cast(Ints, lines))
+    # The head's last row may have looked like a footer.
+    notes = [note for note in head.notes if not note.startswith("Left out totals")]
+    return replace(head, columns=columns, lines=cast(Ints, lines), notes=notes)
 
 
 def _parsed(

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from perrin.engine.system import System
 from perrin.threads import in_threads, thread_count
 
 SERIES, WARM, BEGIN, END = range(4)
+Kind = TypeVar("Kind", bound="Likelihood")
 
 # A long track is cut into pieces for the threads. Each piece's filter starts early and is checked
 # to have joined the one before it, so the cuts do not show in the result.
@@ -84,6 +85,10 @@ class Likelihood:
         """The readings that the first set scores."""
         spans = self.pieces[0, self.pieces[0, :, SERIES] == 0]
         return np.concatenate([np.arange(*span[BEGIN:]) for span in spans])
+
+    def as_kind(self, kind: type[Kind], **more: Any) -> Kind:
+        """The same data under a subclass, which needs these further fields."""
+        return kind(self.system, self.readings, self.pace, self.pieces, self.weight, **more)
 
     def uncut(self) -> "Likelihood":
         """With every track in one piece."""

@@ -51,8 +51,7 @@ class StandIn(Likelihood):
 
     @classmethod
     def of_blocks(cls, whole: Likelihood, size: int) -> "StandIn":
-        same = whole.system, whole.readings, whole.pace, whole.pieces
-        return cls(*same, whole=whole, strata=sample_blocks(whole, size), weighings=[])
+        return whole.as_kind(cls, whole=whole, strata=sample_blocks(whole, size), weighings=[])
 
     @property
     def cost(self) -> int:

@@ -1,7 +1,7 @@
 """A pooled likelihood whose pieces are scored on workers, and added up as in one process."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -31,8 +31,7 @@ class Summed(Likelihood):
         count = min(spans.shape[1], _MOST_SHARDS, 2 + whole.n_points // _SHARD_POINTS)
         shards = [_shard(whole, run) for run in np.array_split(spans, count, axis=1)]
         kept = resident(shards, executor)
-        same = {field.name: getattr(whole, field.name) for field in fields(Likelihood)}
-        return cls(**same, executor=executor, shards=kept, shared_out=whole.pieces)
+        return whole.as_kind(cls, executor=executor, shards=kept, shared_out=whole.pieces)
 
     def _run(
         self, slots: Floats, sets: Ints | None, gram: bool, trace: Floats
