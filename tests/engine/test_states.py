@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import perrin
 from tests import dense
@@ -132,3 +132,29 @@ def test_a_fit_to_x_and_z_simulates_and_gives_each_force():
     assert fit.force(x=fit.params["center_z"] + 1, axis="z") == pytest.approx(-fit.params["rate"])
     with pytest.raises(perrin.InputError, match="give x= or v="):
         fit.force(z=51, axis="z")
+
+
+def test_bands_cover_the_velocity_in_the_middle_of_an_exposure():
+    fine, kept = 0.01, np.exp(-0.01)
+    kicks = np.random.default_rng(0).normal(size=40_001)
+    v = signal.lfilter([np.sqrt((1 - kept**2) / 2)], [1, -kept], kicks)
+    x = (np.cumsum(v[1:] + v[:-1]) / 2 * fine).reshape(-1, 20).mean(axis=1)
+    band = perrin.fit(x, "persistent", dt=0.2, exposure=0.2).smooth().velocity
+    assert 0.65 < np.std((band.mean[0] - v[10::20]) / band.sd[0]) < 1.05
+
+
+def test_a_saved_forecast_keeps_to_bounds_and_has_the_readings_own_error():
+    x = np.random.default_rng(0).normal(size=30).cumsum()
+    options = {"bounds": {"velocity": (0, 0.001)}, "fixed": {"D": 0.5}, "exposure": 0}
+    fit = perrin.fit(x, "drift", dt=1, errors=np.full(30, 20.0), **options)
+    paths = perrin.load(fit.to_dict()).forecast(1000, rng=0).paths[0]
+    assert np.diff(paths).std() == pytest.approx(np.sqrt(1 + 2 * 20**2), rel=0.02)
+    assert (paths[:, -1] - paths[:, 0]).std() == pytest.approx(np.sqrt(999 + 800), rel=0.05)
+
+
+def test_what_is_not_known_is_not_forecast():
+    x = perrin.simulate("trap", {"rate": 50, "D": 1}, n=4000, dt=1e-3, dims=2, rng=0).positions.T
+    with pytest.raises(perrin.InputError, match="never shows one of the axes"):
+        perrin.fit([x, x * [1, np.nan]], "trap", dt=1e-3).forecast(3)
+    with pytest.raises(perrin.InputError, match="A band says nothing of center"):
+        perrin.fit([x[:, 0], x[:, 1] + 10], "trap", dt=1e-3, band=(1, 200)).forecast(3)

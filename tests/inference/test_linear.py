@@ -250,3 +250,11 @@ def test_a_jump_and_a_jump_back_are_no_stray_reading():
     x[2000] += 1000
     (warning,) = (text for text in perrin.fit(x, "diffusion", dt=1).warnings if "Left out" in text)
     assert "(row 2000)" in warning
+
+
+def test_a_band_does_not_take_an_equation_for_its_explosive_mirror():
+    truth = {"gamma": 50, "omega": 2000, "sigma": 1e4}
+    tracks = perrin.simulate("oscillator", truth, n=20_000, dt=1e-4, rng=0)
+    written = perrin.fit(tracks, "dv = (-g*v - k*x)*dt + s*dB", band=(100, 600))
+    named = perrin.fit(tracks, "oscillator", band=(100, 600))
+    assert written.params["g"] == pytest.approx(named.params["gamma"], rel=1e-3)

@@ -335,3 +335,44 @@ def test_what_follows_from_absent_jumps_is_not_determined():
 def test_unequal_axes_are_named_as_such():
     fit = perrin.fit((noise((2000, 3), 0) * [1, 1, 1.5]).cumsum(axis=0), "diffusion", dt=1)
     assert fit.warnings[0].startswith("The axes differ from each other in noise")
+
+
+def test_a_function_that_turns_or_meets_a_pole_within_the_interval():
+    fit = perrin.fit(
+        perrin.simulate("trap", {"rate": 20, "D": 0.2}, n=3000, dt=0.01, rng=0), "trap"
+    )
+    low, high = fit.interval("center")
+    assert low < 0 < high
+    assert fit.interval("abs(center)") == pytest.approx((0, max(-low, high)), abs=1e-4)
+    assert not any(map(fit.determined, ["1/center", "1/center**2", "D/center"]))
+    assert fit.interval("1/rate") == pytest.approx(1 / np.flip(fit.interval("rate")))
+
+
+def test_a_signed_rate_that_may_be_zero_gives_only_a_limit_on_its_time():
+    fit = perrin.fit(100 * np.exp(0.01 * noise(1000, 1).cumsum()), "gbm", dt=1)
+    low, high = fit.interval("mu")
+    assert low < fit.params["mu"] < 0 < high
+    assert fit.interval("relaxation_time") == pytest.approx((-1 / low, np.inf))
+    rising = perrin.fit(100 * np.exp(-0.01 * noise(1000, 1).cumsum()), "gbm", dt=1)
+    assert "relaxation_time" not in rising.quantities
+
+
+def test_a_bound_on_one_parameter_does_not_open_what_is_derived_from_two():
+    tracks = perrin.simulate("trap", {"rate": 20, "D": 0.2}, n=3000, dt=0.01, rng=0)
+    free = perrin.fit(tracks, "trap")
+    bounded = perrin.fit(tracks, "trap", bounds={"rate": (free.interval("rate")[0] * 1.05, None)})
+    assert bounded.interval("rms_position") == pytest.approx(
+        free.interval("rms_position"), rel=0.01
+    )
+
+
+def test_slow_motion_under_heavy_error_is_motion():
+    tracks = perrin.simulate("trap", {"rate": 1, "D": 0.01, "error": 0.5}, n=2000, dt=0.01, rng=10)
+    assert not any("no motion" in warning for warning in perrin.fit(tracks, "trap").warnings)
+
+
+def test_a_plan_allows_for_scatter_between_tracks():
+    plan = perrin.plan(
+        "drift", {"D": 1, "velocity": 1, "velocity_spread": 1}, n=101, dt=1, tracks=100
+    )
+    assert plan.stderr["velocity"] == pytest.approx(0.1, rel=0.2)

@@ -11,7 +11,7 @@ from perrin.inference.posing.naming import naming_of
 from perrin.inference.posing.options import Options
 from perrin.inference.posing.pose import choose_system, pose
 from perrin.inference.posing.recording import prepare
-from perrin.inference.simulation import complete
+from perrin.inference.simulation import complete, spreads_in
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 
@@ -31,7 +31,7 @@ def log_likelihood(
     )
     recording = prepare(data, options)
     recording = recording.in_si if model.uses_boltzmann else recording
-    spreads = [name for name in params if name.endswith("_spread") and name not in model.parameters]
+    spreads = spreads_in(params, model)
     options["per_track"] = options.get("per_track") or [n.removesuffix("_spread") for n in spreads]
     naming = naming_of(choose_system(model, options, 1, params), recording.tracks.axes)
     if exposure := options.pop("exposure", None):

@@ -38,6 +38,8 @@ class Design(NamedTuple):
     logged: bool
     epoch: str | None
     """The date at which t = 0."""
+    own_error: float = 0.0
+    """The root mean square of the errors that came with the readings."""
 
 
 class Ending(NamedTuple):
@@ -55,6 +57,8 @@ class Spread(NamedTuple):
 
     names: tuple[str, ...]
     covariance: Floats
+    bounds: Mapping[str, tuple[float | None, float | None]]
+    """Of those that have any."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -164,7 +168,7 @@ class Fitted(ABC):
             "format_version": FORMAT_VERSION,
             "model": self.model.name,
             "equation": self.model.equation,
-            **self.design._asdict(),
+            **{k: v for k, v in self.design._asdict().items() if v or k != "own_error"},
             "axes": list(self.design.axes),
             "converged": self.converged,
             "params": {name: each.to_dict() for name, each in self.estimates.items()},
@@ -174,10 +178,11 @@ class Fitted(ABC):
             "warnings": list(self.warnings),
             "notes": list(self.notes),
             **self.provenance,
-            "spread": {"names": list(spread.names), "covariance": spread.covariance.tolist()},
+            "spread": {"names": list(spread.names), "covariance": spread.covariance.tolist()}
+            | ({"bounds": {k: list(v) for k, v in spread.bounds.items()}} if spread.bounds else {}),
             "ending": {
                 "time": ending.time,
-                "mean": np.nan_to_num(ending.mean).tolist(),
+                "mean": [list(map(finite, row)) for row in ending.mean],
                 "covariance": np.nan_to_num(ending.covariance).tolist(),
                 "per_track": list(ending.per_track),
             },

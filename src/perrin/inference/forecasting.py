@@ -1,5 +1,6 @@
 """Simulating onwards from a fit."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -10,20 +11,25 @@ from perrin.arguments import sigmas_for
 from perrin.arrays import Floats, Seed
 from perrin.data.tracks import Tracks
 from perrin.data.units import magnitude
-from perrin.engine import stable
 from perrin.engine.system import ERROR, EXPOSURE, system_of
 from perrin.errors import InputError
-from perrin.inference.fitted import Design, Fitted
+from perrin.inference.fitted import Design, Fitted, Spread
+from perrin.inference.posing.bands import check_offsets
+from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.naming import naming_of
-from perrin.inference.search.curvature import triangular_root
+from perrin.inference.search.curvature import parameter_covariance, triangular_root
 from perrin.inference.search.replicas import draw_readings
 from perrin.inference.simulation import Near, check_counts, simulate
+from perrin.inference.trust.estimate import finite
+from perrin.inference.trust.intervals import Solution, open_limits
 from perrin.model.roles import roles_of
 from perrin.model.symbols import AXES
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+_WEAKEST = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,7 +101,8 @@ def simulate_like(
     rng: Seed,
 ) -> Tracks:
     design, step = fit.design, _step(fit.design, dt)
-    params = {**params, "exposure": min(params.get("exposure", 0.0), step)}
+    error = math.hypot(params.get("error", 0.0), design.own_error)
+    params = {**params, "error": error, "exposure": min(params.get("exposure", 0.0), step)}
     # A simulation calls its axes x, y, z in turn, whichever the data had.
     axes = list(zip(design.axes, AXES, strict=False))
     renamed = {f"{name}_{a}": f"{name}_{b}" for name in fit.model.per_axis for a, b in axes}
@@ -120,6 +127,9 @@ def forecast(
     check_counts(steps=steps, draws=draws)
     sigmas_for(level)
     generator, step, ending = np.random.default_rng(rng), _step(fit.design, dt), fit.ending(track)
+    if np.isnan(ending.mean).any():
+        raise InputError(f"Track number {track} never shows one of the axes; choose another track.")
+    check_offsets(fit.model, fit.design.n_tracks, fit.provenance["options"])
     system = system_of(fit.model)
     naming = naming_of(system, fit.design.axes)
     drawn = _parameter_draws(fit, draws, generator)
@@ -148,7 +158,9 @@ def forecast(
         (step, step),
         generator,
     ).reshape(-1, draws, steps)
-    paths += values[0, :, ERROR, None] * generator.standard_normal(paths.shape)
+    paths += np.hypot(values[0, :, ERROR, None], fit.design.own_error) * generator.standard_normal(
+        paths.shape
+    )
     survives = np.isfinite(paths).all(axis=(0, 2))
     if survives.mean() < level:
         raise InputError(
@@ -166,18 +178,34 @@ def _step(design: Design, dt: Any) -> float:
     return step
 
 
+def spread_of(solution: Solution) -> Spread:
+    problem, names = solution.problem, solution.problem.naming.names
+    coordinates = problem.coordinates
+    own = np.isin(problem.naming.bases, problem.system.model.parameters) & problem.free
+    is_pinned = (solution.errors < 1) | (coordinates.shapes == Shape.COEFFICIENT)
+    held = replace(problem, free=problem.free & (is_pinned | ~own))
+    covariance = parameter_covariance(held, solution.point, solution.optimum.information)
+    kept, bounds = np.flatnonzero(own & is_pinned), {}
+    for i in kept[coordinates.is_bounded[kept]]:
+        ends = np.where(np.arange(len(names)) == i, open_limits(problem, i).T, solution.point)
+        low, high = coordinates.value(ends)[:, i]
+        bounds[names[i]] = finite(low), finite(high)
+    return Spread(tuple(names[i] for i in kept), covariance[np.ix_(kept, kept)], bounds)
+
+
 def _parameter_draws(fit: Fitted, draws: int, rng: np.random.Generator) -> dict[str, Floats]:
-    """Laplace's approximation, in the logarithm of what is positive."""
-    names, covariance = fit.spread
-    roles = roles_of(fit.model)
+    """Laplace's approximation, in the logarithm of what is positive and kept within its bounds."""
+    (names, covariance, bounds), roles = fit.spread, roles_of(fit.model)
     drawn = {name: np.full(draws, value) for name, value in fit.params.items()}
     for name, change in zip(
         names, _normal(np.zeros(len(names)), covariance, draws, rng).T, strict=True
     ):
         value = fit.params[name]
-        drawn[name] = value * np.exp(change / value) if name in roles.positive else value + change
-        if name in roles.indices:
-            drawn[name] = drawn[name].clip(stable.LOWEST_INDEX, 2)
+        # A pull that a short record shows may be no pull at all, which no logarithm reaches.
+        is_logarithmic = name in roles.positive and name not in roles.restoring
+        moved = value * np.exp(change / value) if is_logarithmic else value + change
+        least = value * _WEAKEST if name in roles.positive else -np.inf
+        drawn[name] = np.maximum(moved, least).clip(*bounds.get(name, (None, None)))
     return drawn
 
 

@@ -67,11 +67,11 @@ class SavedFit(Fitted):
 
     @property
     def spread(self) -> Spread:
-        names = tuple(self.saved["spread"]["names"])
-        return Spread(
-            names,
-            np.array(self.saved["spread"]["covariance"], float).reshape(len(names), len(names)),
-        )
+        saved = self.saved["spread"]
+        names = tuple(saved["names"])
+        covariance = np.array(saved["covariance"], float).reshape(len(names), len(names))
+        bounds = {name: (low, high) for name, (low, high) in saved.get("bounds", {}).items()}
+        return Spread(names, covariance, bounds)
 
     def estimate(self, name: str, level: float = LEVEL) -> Estimate:
         known = {**self.quantities, **self.estimates}
@@ -98,7 +98,7 @@ def load(source: str | PathLike[str] | Mapping[str, Any]) -> SavedFit:
             raise InputError(f"The fit was saved in format {found}, by a later Perrin; upgrade.")
         estimates = _estimates(saved["params"])
         counts = int(saved["n_tracks"]), int(saved["n_points"])
-        rest = (saved[key] for key in Design._fields[4:])
+        rest = [saved[key] for key in Design._fields[4:-1]] + [float(saved.get("own_error", 0))]
         design = Design(*counts, tuple(saved["axes"]), float(saved["step"]), *rest)
         restored = SavedFit(
             restore_model(saved["model"], saved["equation"]),

@@ -16,7 +16,7 @@ from perrin.inference.posing.recording import Recording
 from perrin.inference.search.curvature import coordinate_covariance, standard_errors
 from perrin.inference.search.optimiser import maximise
 from perrin.inference.search.replicas import on_replicas, replicate
-from perrin.inference.simulation import check_counts, complete, simulate
+from perrin.inference.simulation import check_counts, complete, simulate, spreads_in
 from perrin.mappings import ReadOnly
 from perrin.model.equation import Model
 from perrin.model.named import as_model
@@ -78,6 +78,8 @@ def plan(
     )
     known = {name: params.get(name, 0.0) for name in ([fixed] if isinstance(fixed, str) else fixed)}
     options: Options = {"exposure": exposure, "fixed": known}
+    scattered = [name.removesuffix("_spread") for name in spreads_in(params, model)]
+    options["per_track"] = scattered or None
     problem = pose(Recording(example), model, options)
 
     naming, coordinates = problem.naming, problem.coordinates

@@ -15,9 +15,9 @@ from perrin.data.combine import in_same_units, units_of
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.fitted import Design, Ending, Fitted, Spread
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.bands import check_offsets
 from perrin.inference.posing.options import Options, plain_option
-from perrin.inference.search.curvature import parameter_covariance, standard_errors
+from perrin.inference.search.curvature import standard_errors
 from perrin.inference.trust import derived
 from perrin.inference.trust.estimate import Estimate, limit_text, within_interval
 from perrin.inference.trust.intervals import LEVEL, Solution
@@ -65,7 +65,11 @@ class Fit(Fitted):
             or (name == "start_speed" and name in problem.fixed)
         ]
         epoch = None if tracks.epoch is None else str(tracks.epoch)
-        units = tracks.length_unit, tracks.time_unit, tracks.logged, epoch
+        errors_given = (
+            np.zeros(1) if tracks.errors is None else tracks.errors[~np.isnan(tracks.positions)]
+        )
+        own_error = float(np.sqrt(np.mean(errors_given**2)))
+        units = tracks.length_unit, tracks.time_unit, tracks.logged, epoch, own_error
         return cls(
             problem.system.model,
             ReadOnly({names[i]: values[i] for i in shown}),
@@ -150,13 +154,9 @@ class Fit(Fitted):
 
     @cached_property
     def spread(self) -> Spread:
-        problem, solution = self.solution.problem, self.solution
-        own = np.isin(problem.naming.bases, self.model.parameters) & problem.free
-        is_pinned = (solution.errors < 1) | (problem.coordinates.shapes == Shape.COEFFICIENT)
-        held = replace(problem, free=problem.free & (is_pinned | ~own))
-        covariance = parameter_covariance(held, solution.point, solution.optimum.information)
-        kept = np.flatnonzero(own & is_pinned)
-        return Spread(tuple(problem.naming.names[i] for i in kept), covariance[np.ix_(kept, kept)])
+        from perrin.inference.forecasting import spread_of
+
+        return spread_of(self.solution)
 
     @cached_property
     def log_posterior(self) -> "LogPosterior":
@@ -200,6 +200,7 @@ class Fit(Fitted):
         """Positions, hidden velocities and forces at each reading, with bands."""
         from perrin.inference.smoothing import smoothed_path
 
+        check_offsets(self.model, self.design.n_tracks, self.options)
         return smoothed_path(self.solution.problem, self.solution.point, self._own(tracks), level)
 
     def residuals(self, *, tracks: Tracks | None = None) -> Floats:

@@ -69,11 +69,7 @@ def simulate(
     assert result.step is not None
 
     generator = np.random.default_rng(rng)
-    spreads = {
-        name: value
-        for name, value in params.items()
-        if name.endswith("_spread") and name not in model.parameters
-    }
+    spreads = spreads_in(params, model)
     own = {
         name: value
         for name, value in params.items()
@@ -112,6 +108,11 @@ def simulate(
     if error := values[0, 0, ERROR]:
         positions += generator.normal(0, error, positions.shape)
     return replace(result, positions=positions)
+
+
+def spreads_in(params: Mapping[str, Any], model: Model) -> dict[str, Any]:
+    """Those that say how a parameter scatters between tracks."""
+    return {k: v for k, v in params.items() if k.endswith("_spread") and k not in model.parameters}
 
 
 def complete(naming: Naming, units: Tracks, params: Mapping[str, Any]) -> dict[str, float]:

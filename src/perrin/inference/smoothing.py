@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -78,9 +78,10 @@ def final_state(problem: Problem, point: Floats, track: int) -> Ending:
         if tracks.stamps is None
         else tracks.stamps[end - 1]
     )
-    return Ending(
-        float(time), *likelihood.final_belief(problem.slots(point), track), system.per_track
-    )
+    mean, covariance = likelihood.final_belief(problem.slots(point), track)
+    by_series = tracks.positions[:, first:end].reshape(len(mean), system.axes, -1)
+    mean[np.isnan(by_series.sum(axis=1)).all(axis=1)] = np.nan
+    return Ending(float(time), mean, covariance, system.per_track)
 
 
 def _in_time(system: System, remembers: bool) -> System:
@@ -118,12 +119,11 @@ def smoothed_path(problem: Problem, point: Floats, tracks: Tracks, level: float)
     earlier = np.array([*source[:axes], *range(system.size - n + axes, system.size)])
     state = mean[..., source] * (1 - back) + mean[..., earlier] * back
     parts = [(source, 1 - back), (earlier, back)]
-    spread = sum(
+    spread: Any = sum(
         covariance[..., rows[:, None], columns] * (left * right)[..., None]
         for rows, left in parts
         for columns, right in parts
     )
-    variances = np.diagonal(spread, axis1=2, axis2=3)
 
     known = system.by_symbol(values[:, None]) | {TIME: tracks.times}
     known |= dict(zip(system.states, np.moveaxis(state, 2, 0), strict=True))
@@ -134,6 +134,11 @@ def smoothed_path(problem: Problem, point: Floats, tracks: Tracks, level: float)
         slopes = np.array(
             [[evaluate(derivative(f, s), known) + zero for s in system.states] for f in drifts]
         )
+        for row, i in enumerate(model.forced):
+            if i >= axes:
+                noise = evaluate(model.noise[i] ** 2, known)
+                spread[..., i, i] += noise * _bridge(-slopes[row, i], gaps, back[:, 0])
+    variances = np.diagonal(spread, axis1=2, axis2=3)
     moving, last = len(model.states), tracks.starts[1:] - 1
     return Path(
         tracks,
@@ -147,3 +152,13 @@ def smoothed_path(problem: Problem, point: Floats, tracks: Tracks, level: float)
         },
         tuple(s.name[-1] for s in model.states[axes:]) if axes > 1 else tracks.axes * (moving > 1),
     )
+
+
+def _bridge(damping: Floats, gaps: Floats, share: Floats) -> Floats:
+    """How far a velocity of unit noise strays between its known values at the ends of a gap."""
+
+    def gathered(time: Floats) -> Floats:
+        exponent = 2 * abs(damping) * time
+        return time * np.where(exponent > 0, -np.expm1(-exponent) / exponent, 1)
+
+    return np.nan_to_num(gathered(gaps * share) * gathered(gaps * (1 - share)) / gathered(gaps))

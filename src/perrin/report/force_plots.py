@@ -116,7 +116,7 @@ class _Cut:
             nudged = replace(fit, params={**fit.params, name: fit.params[name] + by})
             return np.nan_to_num(curve_of(nudged) - curve)
 
-        (names, covariance), estimates = fit.spread, fit.estimates
+        (names, covariance, _), estimates = fit.spread, fit.estimates
         loose = [n for n, e in estimates.items() if not (e.fixed or (e.determined and n in names))]
         if any(abs(change(n, fit.params[n] or 1)).max() > 1e-6 * np.ptp(curve) for n in loose):
             ax.plot(self.grid, curve, "--", color=MODEL, label="best fit, not determined")

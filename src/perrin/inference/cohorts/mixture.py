@@ -18,9 +18,8 @@ from perrin.engine.likelihood import Likelihood, Scores
 from perrin.engine.system import System
 from perrin.inference.cohorts.summed import as_made
 from perrin.inference.cohorts.workers import results
-from perrin.inference.posing.coordinates import Coordinates, Shape
+from perrin.inference.posing.coordinates import FARTHEST_LOG, Coordinates, Shape
 from perrin.inference.posing.problem import Problem
-from perrin.inference.posing.scales import FARTHEST_LOG
 
 ODDS, VARIATION = -2, -1
 """A population has the model's coordinates and these two: its weight, and the spread of the

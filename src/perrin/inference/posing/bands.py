@@ -12,8 +12,9 @@ from perrin.data.units import magnitude
 from perrin.engine.likelihood import Likelihood
 from perrin.engine.whittle import Band, fourier_readings
 from perrin.errors import InputError
-from perrin.inference.posing.options import Options
+from perrin.inference.posing.options import Options, is_in_band
 from perrin.model.equation import Model
+from perrin.model.roles import roles_of
 from perrin.model.symbols import derivative
 
 
@@ -28,6 +29,18 @@ def unseen_in_spectrum(model: Model) -> list[str]:
     """Parameters that only shift the mean."""
     shaping = [*model.noise, *(derivative(f, s) for f in model.drift for s in model.states)]
     return [name for name in model.parameters if not any(e.has(se.Symbol(name)) for e in shaping)]
+
+
+def check_offsets(model: Model, n_tracks: int, options: Any) -> None:
+    """Only a single track's centre is known without the mean, which a band leaves out."""
+    centres = roles_of(model).locations if n_tracks == 1 else ()
+    unknown = [name for name in unseen_in_spectrum(model) if name not in centres]
+    unknown = [name for name in unknown if name not in (options.get("fixed") or ())]
+    if is_in_band(options) and unknown:
+        raise InputError(
+            f"A band says nothing of {', '.join(unknown)}, which a path or a forecast needs; "
+            "fit again without the band, with the other parameters fixed."
+        )
 
 
 def _bands(given: Any, tracks: Tracks) -> list[Band]:

@@ -9,11 +9,14 @@ from enum import IntEnum
 
 import numpy as np
 
-from perrin.arrays import Floats, Ints
+from perrin.arrays import Bools, Floats, Ints
 from perrin.compiled.cache import kernel
 
 FIRST_SET = np.zeros(1, dtype=np.int64)
 """As `sets`, for one point where all the data are one set."""
+
+FARTHEST_LOG = 40.0
+"""A positive parameter this far from its natural size, in its logarithm, is zero or infinite."""
 
 
 class Shape(IntEnum):
@@ -69,6 +72,12 @@ class Coordinates:
         """Rows of points as they would be with no tilt, at the same values; or back, with -1."""
         logs = sign * (self.tilt[sets] @ points[:, :, None])[:, :, 0]
         return np.where(self.shapes == Shape.LOG, points + logs, points * np.exp(logs))
+
+    @property
+    def is_bounded(self) -> Bools:
+        """(names,): in the first set, by more than the range of a logarithm."""
+        farthest = np.where(self.shapes == Shape.LOG, FARTHEST_LOG, np.inf)
+        return np.asarray((self.lower[0] > -farthest) | (self.upper[0] < farthest))
 
     def units(self, points: Floats) -> Floats:
         """How far a move must go in each coordinate to be a large one."""

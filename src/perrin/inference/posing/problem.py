@@ -19,7 +19,7 @@ from perrin.model.linearised import eigenvalues
 
 Penalty = Callable[["Problem", Floats, Ints], Floats]
 
-_PRIOR_PROBE = 1e-5
+_PRIOR_PROBE, _ROUNDING = 1e-5, 1e-12
 _MANY_READINGS, _LAST_STEP = 20_000, 0.25
 _NO_PRIOR = np.empty((0, 0, 0))
 
@@ -84,8 +84,15 @@ class Problem:
 
     def score(self, lanes: Floats, sets: Ints, *, gram: bool = True) -> Scores:
         """For points of shape (len(sets), groups * WIDTH, names)."""
-        slots = self.naming.packed(self.coordinates.values(lanes, sets))
-        return self.likelihood.score(slots, sets, gram=gram)
+        values = self.coordinates.values(lanes, sets)
+        scores = self.likelihood.score(self.naming.packed(values), sets, gram=gram)
+        if self.system.is_spectral:
+            # An explosive equation has no spectrum, though the formula gives its stable mirror's.
+            known = self.system.by_symbol(values[..., self.naming.slots[0]])
+            rates = eigenvalues(self.system.model, known)
+            is_explosive = rates.real.max(axis=-1) > _ROUNDING * abs(rates).max(axis=-1)
+            scores.log_likelihood[is_explosive] = -np.inf
+        return scores
 
     def log_likelihoods(self, points: Floats, sets: Ints | None = None) -> Floats:
         """For points of shape (len(sets), any, names), or (any, names) on the first set."""

@@ -11,15 +11,12 @@ import symengine as se
 from perrin.arrays import Floats, Ints
 from perrin.engine import stable
 from perrin.engine.system import System
-from perrin.inference.posing.coordinates import Coordinates, Shape
+from perrin.inference.posing.coordinates import FARTHEST_LOG, Coordinates, Shape
 from perrin.inference.posing.naming import Naming
 from perrin.inference.posing.survey import Survey, natural_sizes, sample_values
 from perrin.model.equation import Model
 from perrin.model.roles import roles_of
 from perrin.model.symbols import derivative, evaluator
-
-FARTHEST_LOG = 40.0
-"""A positive parameter this far from its natural size, in its logarithm, is zero or infinite."""
 
 _USUAL_INDEX = 1.5
 _NO_TILT, _NO_SHEAR = np.empty((0, 0, 0)), np.empty((0, 0))

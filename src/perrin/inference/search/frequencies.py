@@ -54,8 +54,8 @@ def canonical_phases(problem: Problem, point: Floats) -> Floats:
     """The same wave with a positive amplitude and a phase between -pi and pi."""
     model, naming, coordinates = problem.system.model, problem.naming, problem.coordinates
     roles, point = roles_of(model), point.copy()
-    is_bounded = np.isfinite(coordinates.lower[0]) | np.isfinite(coordinates.upper[0])
-    may_move = problem.free & ~is_bounded & ~np.isin(np.arange(len(point)), list(problem.priors))
+    may_move = problem.free & ~coordinates.is_bounded
+    may_move[list(problem.priors)] = False
     for phase in roles.phases:
         index, symbol = naming.index(phase), se.Symbol(phase)
         if not may_move[index]:

@@ -14,8 +14,8 @@ from perrin.inference.search.innovations import innovations
 
 Kind = Literal["correlation", "tails", "variance", "axes", "tracks", "force", "noise", "spectrum"]
 
-_MOST_READINGS, _FEWEST = 1 << 20, 30
-_SIGMAS = 2.9
+MOST_READINGS, FEWEST = 1 << 20, 30
+SIGMAS = 2.9
 _LAGS, _BLOCKS, _MANY_TRACKS = 10, 40, 8
 # Squares are capped here, so that a few wild readings show as tails and as nothing else.
 _CAP = 6.0
@@ -28,10 +28,10 @@ class Finding(NamedTuple):
 
 def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Finding, ...]:
     """`force_sigmas` is how clearly the fitted force shows, to weigh a missing one against."""
-    z, predicted, spread, readings = innovations(problem, point, _MOST_READINGS)
+    z, predicted, spread, readings = innovations(problem, point, MOST_READINGS)
     axis, column = np.nonzero(z)
     z, predicted, reading = z[axis, column], predicted[axis, column], readings[column]
-    if len(z) < _FEWEST or not np.isfinite(z).all():
+    if len(z) < FEWEST or not np.isfinite(z).all():
         return ()
     if problem.system.is_spectral:
         return tuple(filter(None, [_spectrum(z[np.argsort(reading, kind="stable")])]))
@@ -39,7 +39,7 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
     owners = tracks.owners(reading)
     # Where each track has a centre of its own, a position means something only within its track.
     origins = tracks.positions[axis, tracks.starts[owners]] if problem.system.per_track else 0.0
-    variables = {"position": _centred(predicted - origins, axis)}
+    variables = {"position": centred(predicted - origins, axis)}
     if problem.system.model.order == 2 and not problem.system.n_kicks:
         variables["velocity"] = np.nan_to_num(predicted - tracks.positions[axis, reading - 1])
     # Where nothing is predictable, what is left of the prediction is rounding.
@@ -55,7 +55,7 @@ def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Fi
     return tuple(finding for finding in findings if finding)
 
 
-def _is_significant(chi_squared: float, degrees: int, sigmas: float = _SIGMAS) -> bool:
+def is_significant(chi_squared: float, degrees: int, sigmas: float = SIGMAS) -> bool:
     """By Wilson and Hilferty's cube root."""
     spread = 2 / (9 * degrees)
     return bool((chi_squared / degrees) ** (1 / 3) > 1 - spread + sigmas * np.sqrt(spread))
@@ -71,7 +71,7 @@ def _correlation(z: Floats, runs: Ints) -> Finding | None:
         if squares := products @ products:
             chi_squared += products.sum() ** 2 / squares
             correlations[lag - 1] = products.sum() / (z @ z)
-    if not _is_significant(chi_squared, lags) or np.linalg.norm(correlations) < 0.04:
+    if not is_significant(chi_squared, lags) or np.linalg.norm(correlations) < 0.04:
         return None
     worst = int(abs(correlations).argmax())
     return Finding(
@@ -85,7 +85,7 @@ def _tails(z: Floats) -> Finding | None:
     squares, n = z * z, len(z)
     excess = float(squares @ squares) * n / squares.sum() ** 2 - 3
     # The sample kurtosis has a long upper tail of its own, which fades slowly with n.
-    if excess < max(0.5, np.sqrt(24 / n) * (_SIGMAS + 22 / np.sqrt(n) + 0.3)):
+    if excess < max(0.5, np.sqrt(24 / n) * (SIGMAS + 22 / np.sqrt(n) + 0.3)):
         return None
     return Finding(
         "tails",
@@ -137,7 +137,7 @@ def _scatter_between(z: Floats, groups: Ints) -> float:
     sums = np.bincount(groups, squares - squares.mean())[sizes > 0]
     degrees = len(sums) - 1
     chi_squared = np.sum(sums**2 / sizes[sizes > 0]) / squares.var()
-    if degrees < 1 or not _is_significant(chi_squared, degrees, _SIGMAS + 0.5):
+    if degrees < 1 or not is_significant(chi_squared, degrees, SIGMAS + 0.5):
         return 0.0
     scatter = np.sqrt((chi_squared - degrees) / len(z)) * squares.std() / squares.mean()
     return float(scatter) if scatter > 0.15 else 0.0
@@ -146,7 +146,7 @@ def _scatter_between(z: Floats, groups: Ints) -> float:
 def _force(z: Floats, variable: Floats, name: str, force_sigmas: float) -> Finding | None:
     chi_squared = _explained(z.clip(-4, 4), variable, degree=3, weighs_spread=True)
     # On a wandering track the regression finds more than it would on a steady one.
-    if not _is_significant(chi_squared, 5) or chi_squared < 0.005 * min(len(z), force_sigmas**2):
+    if not is_significant(chi_squared, 5) or chi_squared < 0.005 * min(len(z), force_sigmas**2):
         return None
     return Finding(
         "force",
@@ -159,7 +159,7 @@ def _noise(z: Floats, position: Floats) -> Finding | None:
     squares = np.minimum(z * z, _CAP)
     chi_squared = _explained(squares, position, degree=2, weighs_spread=False)
     change = np.sqrt(chi_squared / len(z)) * squares.std() / squares.mean()
-    if not _is_significant(chi_squared, 2, _SIGMAS + 0.3) or change < 0.1:
+    if not is_significant(chi_squared, 2, SIGMAS + 0.3) or change < 0.1:
         return None
     return Finding(
         "noise",
@@ -182,25 +182,8 @@ def _explained(response: Floats, variable: Floats, degree: int, weighs_spread: b
     return float(scores @ np.linalg.lstsq(weighted @ weighted.T, scores, rcond=1e-10)[0])
 
 
-def _centred(values: Floats, axis: Ints) -> Floats:
+def centred(values: Floats, axis: Ints) -> Floats:
     present = ~np.isnan(values)
     values = np.where(present, values, 0.0)
     means = np.bincount(axis, values) / np.maximum(1, np.bincount(axis, present))
     return np.asarray((values - means[axis]) * present)
-
-
-def shows_no_motion(problem: Problem) -> bool:
-    """Whether the readings scatter about each track's mean just as white noise would."""
-    tracks = problem.tracks
-    points = min(tracks.n_points, _MOST_READINGS)
-    owners = tracks.owners(np.arange(points))
-    if points < max(_FEWEST, 4 * (owners[-1] + 1)):
-        return False
-    for x in tracks.positions[:, :points]:
-        own = owners[~np.isnan(x)]
-        x = _centred(x[~np.isnan(x)], own)
-        follows = own[1:] == own[:-1]
-        steps = int(follows.sum())
-        if abs(np.sum(np.diff(x)[follows] ** 2) / (2 * x @ x) - 1) * np.sqrt(steps) > _SIGMAS + 0.5:
-            return False
-    return True

@@ -44,9 +44,8 @@ def usual_quantities(
         and name not in given
         and (name != "volatility" or problem.tracks.logged or problem.system.n_kicks)
     }
-    return {
-        name: estimate for name, estimate in estimates.items() if not math.isnan(estimate.value)
-    }
+    # A force that repels has no time of relaxation, nor any of what follows from one.
+    return {name: estimate for name, estimate in estimates.items() if estimate.value >= 0}
 
 
 def derive(solution: Solution, text: str, given: Mapping[str, Any], level: float) -> Estimate:

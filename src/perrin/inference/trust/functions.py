@@ -7,12 +7,14 @@ import numpy as np
 
 from perrin.arguments import sigmas_for
 from perrin.arrays import Floats
-from perrin.inference.posing.coordinates import Shape
+from perrin.inference.posing.coordinates import Coordinates, Shape
 from perrin.inference.trust.intervals import SIDES, Interval, Solution, at_limits
 from perrin.inference.trust.profile import Ends, outermost_ends
 
 Function = Callable[[Floats], Floats]
 
+_PLACES = 257
+"""At which a function is looked at between the estimate and an end, for turns and poles."""
 _LEVELLED, _RUNAWAY = 1.5, 1e3
 """Ratios to the estimate, of a positive function at an open end and at a closed one."""
 
@@ -36,24 +38,50 @@ def interval_of(solution: Solution, function: Function, slope: Floats, level: fl
     weight = abs(slope) * np.minimum(solution.errors, 10)
     if not (used := np.flatnonzero(weight > 1e-6 * weight.max())).size:
         return Interval(value, value, Ends(both, np.zeros(2, bool)))
-    lead = int(np.argmax(weight * np.where(problem.coordinates.shapes == Shape.ROOT, 1e-6, 1)))
+    lead = int(np.argmax(weight * _fitness_to_lead(problem.coordinates)))
     order = np.argsort(SIDES * slope[lead])
     if len(used) == 1:
         points, is_open = solution.intervals([lead], level)[0].ends
+        ends, farthest = Ends(points[order], is_open[order]), both.copy()
+        farthest[:, lead] = (ends.point + solution.shift)[:, lead]
         both[:, lead] = at_limits(problem, Ends(points + solution.shift, is_open), lead)[:, lead]
-        ends, values = Ends(points[order], is_open[order]), function(both[order])
+        values = function(both[order])
     else:
         ends = Ends(both, np.ones(2, bool))
         if not solution.inert[lead]:
             points, is_open = _sheared_ends(solution, slope / slope[lead], lead, level)
             ends = Ends(points[order], is_open[order])
         is_positive = (problem.coordinates.shapes[used] == Shape.LOG).all() and value > 0
-        values = function(ends.point + solution.shift)
+        values = function(farthest := ends.point + solution.shift)
         if value > 0 and not solution.inert[lead]:
             ends, values = _mended(solution, function, slope, ends, level)
         values = np.where(ends.is_open, [0.0 if is_positive else -np.inf, np.inf], values)
-    low, high = np.nan_to_num(values, nan=np.inf, posinf=np.inf, neginf=-np.inf)
-    return Interval(min(low, value), max(high, value), ends)
+    reached, is_open = [value], ends.is_open.copy()
+    for side, end, limit in zip(SIDES, farthest, values, strict=True):
+        passed, pole = _on_the_way(function(np.linspace(point, end, _PLACES)), side)
+        reached += [passed.min(), passed.max(), limit if len(passed) == _PLACES else value]
+        reached.append(pole * np.inf)
+        is_open |= pole == SIDES
+    return Interval(np.nanmin(reached), np.nanmax(reached), Ends(ends.point, is_open))
+
+
+def _fitness_to_lead(coordinates: Coordinates) -> Floats:
+    """A bound on the lead would become one on the whole direction."""
+    return np.where(
+        coordinates.shapes == Shape.ROOT, 1e-6, np.where(coordinates.is_bounded, 1e-3, 1)
+    )
+
+
+def _on_the_way(values: Floats, heading: float) -> tuple[Floats, float]:
+    """The values up to any break, and the sign of the pole that is met, or 0."""
+    sizes = abs(values)
+    is_growing = np.append(heading * values[0] > 0, sizes[1:] > sizes[:-1])
+    is_broken = np.isnan(values[1:]) | (is_growing[:-1] & (values[1:] * values[:-1] < 0))
+    if is_broken.any():
+        last = int(is_broken.argmax())
+        return values[: last + 1], float(np.sign(values[last]) * is_growing[last])
+    peak = int(sizes.argmax())
+    return values, float(np.sign(values[peak]) * (sizes[peak] > _RUNAWAY * sizes[[0, -1]].max()))
 
 
 def _sheared_ends(solution: Solution, direction: Floats, lead: int, level: float) -> Ends:

@@ -9,9 +9,8 @@ import numpy as np
 
 from perrin.arguments import sigmas_for
 from perrin.arrays import Bools, Floats, Ints
-from perrin.inference.posing.coordinates import FIRST_SET, Shape
+from perrin.inference.posing.coordinates import FARTHEST_LOG, FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
-from perrin.inference.posing.scales import FARTHEST_LOG
 from perrin.inference.search.coarseness import Correction
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.optimiser import Optima, maximise

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from perrin.inference.search.frequencies import angular_frequency
-from perrin.inference.trust.checks import shows_no_motion
 from perrin.inference.trust.intervals import LEVEL, Interval, Solution
+from perrin.inference.trust.stillness import shows_no_motion
 from perrin.model.quantities import quantities
 from perrin.model.roles import roles_of
 from perrin.model.symbols import TIME
@@ -38,7 +38,7 @@ class Verdicts:
     def is_motionless(self) -> bool:
         problem = self.solution.problem
         is_vague = not all(interval.determined for interval in self.own_intervals.values())
-        return is_vague and not problem.system.is_spectral and shows_no_motion(problem)
+        return is_vague and not problem.system.is_spectral and shows_no_motion(problem.tracks)
 
     @property
     def _trades_blur_for_error(self) -> bool:
