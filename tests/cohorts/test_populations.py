@@ -105,3 +105,14 @@ def test_single_molecules_are_bound_or_free(real_data, run):
     ]
     assert found[-1][0] > 1
     assert sum(share["value"] for D, share in found if D < 0.1) == pytest.approx(0.17, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"), [("diffusion", {"D": 1}), ("persistent", {"gamma": 0.3, "sigma": 1})]
+)
+def test_so_many_readings_that_intervals_come_from_the_curvature(model, truth):
+    tracks = perrin.simulate(model, truth | {"error": 0.3}, n=160, dt=1, tracks=2000, rng=0)
+    found = perrin.populations(tracks, model, k=1).estimates[0]
+    for name, value in truth.items():
+        assert found[name].low < found[name].value < found[name].high
+        assert abs(found[name].value - value) < 4 * found[name].stderr

@@ -8,6 +8,7 @@ is beyond doubt the whole frame, as most cameras give. Intervals range over all 
 import numpy as np
 
 from perrin.arrays import Bools, Floats
+from perrin.engine.likelihood import Likelihood
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.optimiser import Optima, finished, maximise, planned
@@ -77,7 +78,8 @@ def with_some_blur(problem: Problem, points: Floats) -> Floats:
     least = _SOME_BLUR * min(1.0, (_MANY_READINGS / problem.likelihood.n_points) ** 0.5)
     # Where steps outlast the inertia, blur grows with the exposure itself and not with its square.
     is_sharp = points[:, exposure] < least
-    if least < _SOME_BLUR and problem.likelihood.n_sets == 1:
+    is_one_equation = isinstance(problem.likelihood, Likelihood) and problem.likelihood.n_sets == 1
+    if least < _SOME_BLUR and is_one_equation:
         rates = np.array([problem.fastest_rate(point) for point in points[is_sharp]])
         least = least * np.clip(ROUGH / np.maximum(rates, ROUGH), least, 1)
     points[is_sharp, exposure] = np.maximum(points[is_sharp, exposure], least)

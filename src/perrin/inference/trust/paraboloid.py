@@ -52,6 +52,6 @@ def _holds(problem: Problem, optima: Optima, moves: Floats) -> Bools:
     is_straight[index("exposure")] = problem.trusts_blur
     sizes = problem.coordinates.units(optima.point)
     # At uneven times, all that is known of a small error comes from a few very short steps.
-    is_straight[index("error")] = bool(problem.likelihood.pace.frame)
+    is_straight[index("error")] = problem.tracks.step is not None
     sizes[:, index("error")] = optima.point[:, index("error")]
     return np.asarray(is_straight | (abs(moves) <= _NEAR * sizes))
