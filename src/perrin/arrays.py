@@ -1,15 +1,14 @@
 """Names for the array types in signatures, and arrays as kernels take them."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
-Seed: TypeAlias = (
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
+type Seed = (
     int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator
 ) | None
 

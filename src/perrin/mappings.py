@@ -1,12 +1,9 @@
 """The mapping type in frozen results."""
 
-from typing import Any, NoReturn, TypeVar
-
-Key = TypeVar("Key")
-Item = TypeVar("Item")
+from typing import Any, NoReturn
 
 
-class ReadOnly(dict[Key, Item]):
+class ReadOnly[Key, Item](dict[Key, Item]):
     """Unlike a mapping proxy, this can be pickled and written as JSON."""
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:

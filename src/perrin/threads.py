@@ -1,24 +1,21 @@
 """One pool of threads for kernels and copies, which release the GIL."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 _SLICE = 1 << 18
 
 
 def thread_count() -> int:
     """PERRIN_THREADS, or else the cores that this process may use."""
-    return max(1, int(os.environ.get("PERRIN_THREADS") or _cores()))
+    return max(1, int(os.environ.get("PERRIN_THREADS") or os.process_cpu_count() or 1))
 
 
-def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+def in_threads[Piece, Result](
+    work: Callable[[Piece], Result], pieces: Sequence[Piece]
+) -> list[Result]:
     """Map `work` over `pieces`, in order.
 
     Results do not depend on the thread count as long as the pieces do not.
@@ -38,14 +35,9 @@ def in_threads(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list
             future.cancel()
 
 
-def in_slices(work: Callable[[slice], Result], length: int) -> list[Result]:
+def in_slices[Result](work: Callable[[slice], Result], length: int) -> list[Result]:
     """Map `work` over slices of a long array, each short enough for the cache."""
     return in_threads(work, [slice(first, first + _SLICE) for first in range(0, length, _SLICE)])
-
-
-@cache
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache

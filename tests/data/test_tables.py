@@ -1,6 +1,6 @@
 """A table as people save or type it reads as the clean one does, or is refused by its line."""
 
-import gzip
+from compression import gzip, zstd
 
 import numpy as np
 import polars as pl
@@ -43,6 +43,7 @@ FORMS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
 }
 
 

@@ -12,7 +12,14 @@ def covered(band, truth):
 def test_bands_cover_a_trap_once_the_finite_step_is_allowed_for(relaxing, holed):
     series = [holed(relaxing(np.exp(-0.1), 30_000), 0.1) for _ in range(40)]
     shares = [
-        [*map(covered, (r.drift, r.diffusion, r.fourth, r.sixth, r.pawula), (-r.x, 1, 0, 0, 0))]
+        [
+            *map(
+                covered,
+                (r.drift, r.diffusion, r.fourth, r.sixth, r.pawula),
+                (-r.x, 1, 0, 0, 0),
+                strict=True,
+            )
+        ]
         for r in (stats.kramers_moyal(x, dt=0.1) for x in series)
     ]
     np.testing.assert_allclose(np.mean(shares, axis=0), 0.95, atol=0.04)

@@ -10,7 +10,7 @@ import typer
 
 from perrin.errors import InputError
 
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 
 def option(flags: str, metavar: str, text: str, **more: Any) -> Any:

@@ -16,18 +16,16 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _log = logging.getLogger("perrin")
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first call, without the GIL and with IEEE division, and keep the code on disk."""
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if not numba.config.DISABLE_JIT:
@@ -35,7 +33,7 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def subroutine(function: Function, **options: Any) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """A function that only kernels call: its code is cached as part of theirs."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **options}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))

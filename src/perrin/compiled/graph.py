@@ -7,7 +7,7 @@ size thus becomes straight-line code for the size at hand.
 
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,7 +20,7 @@ WIDTH = 8
 DOUBLE = ir.DoubleType()
 VECTOR = ir.VectorType(DOUBLE, WIDTH)
 
-Term: TypeAlias = Any
+type Term = Any
 """A `Value`, a number, or an object array of either."""
 
 _serials = itertools.count()
@@ -56,7 +56,7 @@ def _divide(a: Term, b: Term) -> Term:
     return a * (1 / b)
 
 
-def _ordered(a: "Value", b: Term) -> tuple[Term, Term]:
+def _ordered(a: Value, b: Term) -> tuple[Term, Term]:
     return (b, a) if isinstance(b, Value) and b.serial < a.serial else (a, b)
 
 

@@ -41,7 +41,6 @@ from numba.extending import (
     unbox,
 )
 
-from perrin.compiled.cache import Function
 from perrin.compiled.graph import DOUBLE, VECTOR, WIDTH, Term, Value, emit_graph
 
 
@@ -67,7 +66,7 @@ def narrow(term: Term) -> float:
     return cast(float, _Narrow(term))
 
 
-def traced(function: Function) -> Function:
+def traced[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function callable from kernels. Other traced functions can still call it."""
 
     @cache

@@ -9,7 +9,7 @@ from perrin.data.tracks import Tracks
 from perrin.data.units import factor, in_units
 from perrin.errors import InputError
 
-Units = tuple[str | None, str | None, str | None]
+type Units = tuple[str | None, str | None, str | None]
 """Of length, of time, and of what was measured before its logarithm was taken."""
 
 

@@ -65,7 +65,7 @@ def numbers(values: Any, what: str) -> Floats:
         if array.dtype.kind not in "biufO":
             raise TypeError
         array = array.astype(np.float64, copy=False)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(
             f"The {what} are not an array of real numbers; pass numbers, with NaN where missing."
         ) from None
@@ -196,7 +196,7 @@ def _joined(pieces: Any, what: str) -> tuple[Floats, Ints]:
     try:
         lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
         whole = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         whole = None
     if whole is None or whole.ndim > 2:
         raise InputError(

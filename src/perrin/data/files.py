@@ -1,16 +1,13 @@
 """Opening a file of any format, by what it holds and not by its name."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import mmap
 import re
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterable
+from compression import bz2, gzip, lzma, zlib, zstd
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +25,12 @@ from perrin.data.trackmate import read_xml
 from perrin.data.tracks import listed
 from perrin.errors import InputError, import_extra
 
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_COMPRESSED: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
 _REFUSED = {
     b"\x80": "It is a pickle, which could run code and is never loaded; save it as CSV or Parquet.",
     b"\xd0\xcf\x11\xe0": "It is an old or encrypted Excel workbook; save it as .xlsx or CSV.",
@@ -38,7 +40,8 @@ _REFUSED = {
 _XML = re.compile(rb"[\xef\xbb\xbf\xff\xfe\s]*<(?!NA>|\w+>[,;])\0?[?!A-Za-z]")
 # What each library raises for a damaged file.
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError, SyntaxError, TypeError)
-_BROKEN = (*_DAMAGE, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pl.exceptions.PolarsError)
+_PACKING = (zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+_BROKEN = (*_DAMAGE, *_PACKING, pl.exceptions.PolarsError)
 
 
 def open_table(path: str, options: Options) -> Table:

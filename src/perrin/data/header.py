@@ -11,7 +11,7 @@ from perrin.data.table import split_heading
 from perrin.data.units import unit_name
 from perrin.errors import InputError
 
-Row = list[str]
+type Row = list[str]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _VALUE = re.compile(

@@ -18,7 +18,7 @@ from perrin.errors import InputError
 MAX_COLUMNS = 100_000
 _LENGTH_OR_TIME = re.compile("^[xyzt]$|^pos|pos$|displacement|distance|height|depth|time|zeit")
 
-Columns = str | int | Sequence[str | int]
+type Columns = str | int | Sequence[str | int]
 
 
 @dataclass
@@ -41,11 +41,11 @@ class Table:
     rest: Callable[[Sequence[int] | None, Sequence[int]], "Table"] | None = None
     """Set if these are only the first rows of a large file; reads all rows of the given columns."""
 
-    def whole(self, columns: Sequence[int] | None = None, names: Sequence[int] = ()) -> "Table":
+    def whole(self, columns: Sequence[int] | None = None, names: Sequence[int] = ()) -> Table:
         """`names` are those of the columns that will serve only as labels."""
         return self.rest(columns, names) if self.rest else self
 
-    def where(self, wanted: Bools) -> "Table":
+    def where(self, wanted: Bools) -> Table:
         columns = [each.filter(wanted) if len(each) else each for each in self.columns]
         return replace(self, columns=columns, lines=self.lines[wanted])
 

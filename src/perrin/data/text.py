@@ -34,7 +34,7 @@ def read_text(data: bytes | mmap, options: Options) -> Table:
         return _read_all(data, options)
     try:
         head, separator = parse(_decode(start, options).rpartition("\n")[0], options)
-    except (InputError, UnicodeError):
+    except InputError, UnicodeError:
         return _read_all(data, options)
 
     def rest(used: Sequence[int] | None, names: Sequence[int]) -> Table:

@@ -90,7 +90,7 @@ class Tracks:
         axes = dict(zip(self.axes, self.positions, strict=True))
         return pd.DataFrame({"track": track, "t": self.times, **axes})
 
-    def select(self, tracks: ArrayLike | slice) -> "Tracks":
+    def select(self, tracks: ArrayLike | slice) -> Tracks:
         """The tracks at these indices (or this mask or slice), in that order."""
         chosen = np.atleast_1d(
             np.arange(*tracks.indices(self.n_tracks)) if isinstance(tracks, slice) else tracks
@@ -101,7 +101,7 @@ class Tracks:
             raise InputError("The selection holds no track; choose at least one.")
         return self.gathered(chosen, self.starts[1:][chosen] - self.starts[:-1][chosen])
 
-    def gathered(self, chosen: Ints, lengths: Ints, every: int = 1) -> "Tracks":
+    def gathered(self, chosen: Ints, lengths: Ints, every: int = 1) -> Tracks:
         """So many readings from the start of each chosen track, taken `every` readings apart."""
         readings, starts = spanned(self.starts[:-1][chosen], lengths, every)
         is_on_grid = every == 1 or self.stamps is None

@@ -43,6 +43,7 @@ _OTHERS = {
     "deg": "° degree degrees",
     "%": "percent",
     "pN": "piconewton piconewtons",
+    "Nm": "newton_meter",
     "V": "volt volts",
     "mV": "millivolt millivolts",
 }
@@ -254,7 +255,7 @@ def _split(value: Any) -> tuple[float, str]:
         if hasattr(value, "magnitude"):
             return float(value.magnitude), f"{value.units:C}".replace("dimensionless", "")
         return float(value), ""
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         match = _AMOUNT.fullmatch(value) if isinstance(value, str) else None
     if not match or not value.strip() or (match[2] and not float(match[2])):
         raise InputError(
@@ -285,4 +286,5 @@ def _registry() -> Any:
     # pint's own pixel is a printer's length, and would convert to metres.
     registry.define("px = [pixel] = _ = pixel")
     registry.define("frame = [frame]")
+    registry.define("newton_meter = newton * meter = Nm")
     return registry

@@ -17,7 +17,7 @@ from perrin.data.units import quantity
 from perrin.errors import InputError
 
 # For each track's name, the column of each of its axes.
-Groups = dict[str, dict[str, int]]
+type Groups = dict[str, dict[str, int]]
 
 _TRACK_WORDS = r"(?:track|traj|trajectory|cell|particle|bead|run|trial|series|path|walker)\d+"
 _ROW_NAMES = ("", "id", *GENERIC.track.split())

@@ -23,7 +23,7 @@ from perrin.engine.transition import (
 _NEGLIGIBLE = 1e-8
 _LOG_FACTORIALS = np.append(0.0, np.cumsum(np.log(np.arange(1.0, 64))))
 
-Weighted = tuple[Term, Belief]
+type Weighted = tuple[Term, Belief]
 
 
 @subroutine

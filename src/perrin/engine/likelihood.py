@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from perrin.engine.system import System
 from perrin.threads import in_threads, thread_count
 
 SERIES, WARM, BEGIN, END = range(4)
-Kind = TypeVar("Kind", bound="Likelihood")
 
 # A long track is cut into pieces for the threads. Each piece's filter starts early and is checked
 # to have joined the one before it, so the cuts do not show in the result.
@@ -52,7 +51,7 @@ class Likelihood:
     """The worth of each number scored: below 1 where a taper makes neighbours overlap."""
 
     @classmethod
-    def of(cls, system: System, tracks: Tracks, pace: Pace) -> "Likelihood":
+    def of(cls, system: System, tracks: Tracks, pace: Pace) -> Likelihood:
         likelihood = cls(system, readings_of(tracks), pace, np.empty((0, 0, 4), np.int64))
         # A filter never forgets what it has learnt of a per-track constant.
         return likelihood._cut(_PIECE, _WARM_UP, whole_tracks=bool(system.per_track))
@@ -86,29 +85,29 @@ class Likelihood:
         spans = self.pieces[0, self.pieces[0, :, SERIES] == 0]
         return np.concatenate([np.arange(*span[BEGIN:]) for span in spans])
 
-    def as_kind(self, kind: type[Kind], **more: Any) -> Kind:
+    def as_kind[Kind: Likelihood](self, kind: type[Kind], **more: Any) -> Kind:
         """The same data under a subclass, which needs these further fields."""
         return kind(self.system, self.readings, self.pace, self.pieces, self.weight, **more)
 
-    def uncut(self) -> "Likelihood":
+    def uncut(self) -> Likelihood:
         """With every track in one piece."""
         return self._cut(_PIECE, 0, whole_tracks=True)
 
-    def separately(self, tracks_in_a_set: int = 1) -> "Likelihood":
+    def separately(self, tracks_in_a_set: int = 1) -> Likelihood:
         """A set for each run of this many tracks."""
         edges = self.readings.starts[::tracks_in_a_set]
         return self.on_spans(edges[:-1], edges[:-1], edges[1:])
 
-    def blocks(self, number: int) -> "Likelihood":
+    def blocks(self, number: int) -> Likelihood:
         size = max(8, -(-self.readings.positions.shape[1] // number))
         cut = self._cut(size, _WARM_UP, whole_tracks=size >= np.diff(self.readings.starts).max())
         return self.on_spans(*cut.pieces[0, cut.pieces[0, :, SERIES] == 0, WARM:].T)
 
-    def on_spans(self, warm: Ints, begin: Ints, end: Ints) -> "Likelihood":
+    def on_spans(self, warm: Ints, begin: Ints, end: Ints) -> Likelihood:
         """A set for each span of readings, whose filter starts at `warm`."""
         return self._with_pieces(warm[:, None], begin[:, None], end[:, None])
 
-    def pilot(self, points: int) -> "Likelihood":
+    def pilot(self, points: int) -> Likelihood:
         total = self.readings.positions.shape[1]
         if self.n_sets > 1 or points >= total or self.system.is_spectral:
             return self
@@ -208,7 +207,7 @@ class Likelihood:
             (abs(ledger[:, seams + 1, ENTRY] - ledger[:, seams, EXIT]) > _SEAM_TOLERANCE).any()
         )
 
-    def _cut(self, size: int, warm_up: int, whole_tracks: bool = False) -> "Likelihood":
+    def _cut(self, size: int, warm_up: int, whole_tracks: bool = False) -> Likelihood:
         starts = self.readings.starts
         total = int(starts[-1])
         count = max(1, total // size)
@@ -220,7 +219,7 @@ class Likelihood:
         warm = np.maximum(track_starts, begins - warm_up)
         return self._with_pieces(warm[None], begins[None], np.append(begins[1:], total)[None])
 
-    def _with_pieces(self, warm: Ints, begin: Ints, end: Ints) -> "Likelihood":
+    def _with_pieces(self, warm: Ints, begin: Ints, end: Ints) -> Likelihood:
         """Each argument is (sets, spans); every span is taken for every series."""
         pieces = np.empty((len(warm), self.n_series, warm.shape[1], 4), dtype=np.int64)
         pieces[..., SERIES] = np.arange(self.n_series)[:, None]

@@ -37,7 +37,7 @@ def _stretched(alpha: Floats) -> Floats:
 
 @cache
 def _coefficients() -> Floats:
-    odds = np.exp(Chebyshev.basis(24, domain=_LOG_ODDS).roots())
+    odds = np.exp(Chebyshev.basis(24, domain=_LOG_ODDS).roots().real)
     indices = 2 * odds / (1 + odds)
     quantiles = [_log_quantiles(alpha / 2) for alpha in indices]
     return np.asarray(np.polynomial.chebyshev.chebfit(_stretched(indices), quantiles, 23), float)

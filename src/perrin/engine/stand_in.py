@@ -50,7 +50,7 @@ class StandIn(Likelihood):
     learns: bool = True
 
     @classmethod
-    def of_blocks(cls, whole: Likelihood, size: int) -> "StandIn":
+    def of_blocks(cls, whole: Likelihood, size: int) -> StandIn:
         return whole.as_kind(cls, whole=whole, strata=sample_blocks(whole, size), weighings=[])
 
     @property
@@ -62,7 +62,7 @@ class StandIn(Likelihood):
         """The typical relative change in a weight: large where the blocks are unlike the whole."""
         return float(np.sqrt(np.mean((self.weighings[-1].weights / self._worth - 1) ** 2)))
 
-    def copy(self, learns: bool) -> "StandIn":
+    def copy(self, learns: bool) -> StandIn:
         return replace(self, weighings=[*self.weighings], learns=learns)
 
     @np.errstate(invalid="ignore", over="ignore")

@@ -23,7 +23,7 @@ class Stratum(NamedTuple):
     """The part of each block that another stratum has scored already."""
 
     @classmethod
-    def drawn(cls, whole: Likelihood, spans: Ints, most: int) -> "Stratum":
+    def drawn(cls, whole: Likelihood, spans: Ints, most: int) -> Stratum:
         """One at random from each run of `spans`, so that no rhythm in the record is met in step.
 
         `spans` is (3, blocks): where each filter starts, and where its scoring begins and ends.
@@ -43,5 +43,7 @@ class Stratum(NamedTuple):
         asked = each.reshape(-1, *each.shape[2:]), np.tile(np.arange(shape[1]), shape[0])
         scores = self.blocks.score(*asked, gram=gram)
         if self.counted:
-            scores = Scores._make(map(np.subtract, scores, self.counted.score(*asked, gram=gram)))
+            scores = Scores._make(
+                map(np.subtract, scores, self.counted.score(*asked, gram=gram), strict=True)
+            )
         return Scores._make(part.reshape(*shape, *part.shape[1:]) for part in scores)

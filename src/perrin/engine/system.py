@@ -20,7 +20,7 @@ from perrin.model.equation import MEASUREMENT, Model
 from perrin.model.roles import roles_of
 from perrin.model.symbols import TIME, Expr, derivative, evaluate, parts
 
-Scheme = Literal["exact", "closure", "parabolic", "spectral"]
+type Scheme = Literal["exact", "closure", "parabolic", "spectral"]
 
 ERROR, EXPOSURE, START_SPEED = range(len(MEASUREMENT))
 

@@ -31,7 +31,7 @@ from perrin.engine.system import ERROR, System
 from perrin.engine.transition import Transition, sparse
 from perrin.errors import InputError
 
-Band = tuple[float, float]
+type Band = tuple[float, float]
 
 _TAPERED_SHARE = 0.1
 _SHORTEST_RUN = 64

@@ -91,7 +91,7 @@ def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fi
     start = {t.coefficient: values[t] for t in chosen if name_among(t, chosen) == t.coefficient}
     try:
         result = fitted(chosen, start)
-    except (ConvergenceError, InputError):
+    except ConvergenceError, InputError:
         # Far from the full fit the quadratic can point to an equation that explodes.
         result = fitted(chosen, {})
     count, total = len(chosen), len(offered)

@@ -51,7 +51,7 @@ class Fit(Fitted):
     remarks: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, solution: Solution, options: Options) -> "Fit":
+    def of(cls, solution: Solution, options: Options) -> Fit:
         problem, point = solution.problem, solution.point[None]
         names, tracks = problem.naming.names, problem.tracks
         values = problem.coordinates.value(point)[0].tolist()

@@ -93,7 +93,7 @@ def simulate(
             )
             values[..., system.slots.index(base)] += generator.normal(0, width, values.shape[:2])
 
-    times = np.tile(np.arange(n) * result.step, tracks)
+    times = np.tile(np.arange(n, dtype=np.float64) * result.step, tracks)
     positions = draw_readings(
         model, values, state, lead, times, starts, (result.step,) * 2, generator
     )

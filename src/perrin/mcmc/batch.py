@@ -25,7 +25,7 @@ class Batch(NDArrayOperatorsMixin):
         sizes[0] = max(sizes[0], self.size)
 
     @property
-    def T(self) -> "Batch":
+    def T(self) -> Batch:
         return Batch(np.moveaxis(self.values.T, 0, -1), self.sizes)
 
     def __bool__(self) -> bool:
@@ -40,7 +40,7 @@ class Batch(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator["Batch"]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, key: Any) -> "Batch":
+    def __getitem__(self, key: Any) -> Batch:
         key = key if isinstance(key, tuple) else (key,)
         rest = () if any(part is ... for part in key) else (...,)
         return Batch(self.values[(*key, *rest, slice(None))], self.sizes)

@@ -1,7 +1,6 @@
 """Checking the sampler's arguments, and turning them into a place to begin."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from perrin.errors import InputError
 from perrin.mcmc.bounds import Bounds
 from perrin.mcmc.target import LogDensity, Target
 
-Limits: TypeAlias = Sequence[Sequence[float | None] | None] | Floats
+type Limits = Sequence[Sequence[float | None] | None] | Floats
 
 
 def check_counts(least: int, **counts: object) -> None:
@@ -41,7 +40,7 @@ def as_bounds(bounds: Limits | None, start: Floats) -> Bounds:
         sides = [(None, None) if pair is None else pair for pair in pairs]
         low = _numbers([-np.inf if side is None else side for side, _ in sides])
         high = _numbers([np.inf if side is None else side for _, side in sides])
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.empty(0)
     if low.shape != start.shape or not (low < high).all():
         raise InputError(
@@ -110,7 +109,7 @@ def _numbers(values: object) -> Floats:
     """NaN for whatever is not numeric, which every check then refuses."""
     try:
         return np.array(values, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.array(np.nan)
 
 

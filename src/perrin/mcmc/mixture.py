@@ -30,7 +30,7 @@ class Mixture:
     def size(self) -> int:
         return int(self.centers.shape[1])
 
-    def joined(self, other: "Mixture", share: float) -> "Mixture":
+    def joined(self, other: Mixture, share: float) -> Mixture:
         return Mixture(
             np.concatenate([(1 - share) * self.weights, share * other.weights]),
             np.concatenate([self.centers, other.centers]),
@@ -68,7 +68,7 @@ class Mixture:
         terms += self._log_factors[:, None]
         return normalised(terms)
 
-    def refitted(self, points: Floats, repeats: float, iterations: int) -> "Mixture":
+    def refitted(self, points: Floats, repeats: float, iterations: int) -> Mixture:
         """EM on draws of which about every `repeats`-th is new.
 
         Each component is drawn towards its former shape, which keeps it from collapsing on a
@@ -98,7 +98,7 @@ class Mixture:
             )
         return fit
 
-    def split(self, points: Floats, least: float, most: int) -> "Mixture":
+    def split(self, points: Floats, least: float, most: int) -> Mixture:
         """Halve the `most` skewed components that hold `least` points, along their skew."""
         white = self.whiten(points)
         distances = _squared_lengths(white)
@@ -122,7 +122,7 @@ class Mixture:
             np.concatenate([self.freedoms, self.freedoms[chosen]]),
         )
 
-    def widened(self) -> "Mixture":
+    def widened(self) -> Mixture:
         """The same components with heavy tails, and with more weight on the slight ones."""
         weights = np.sqrt(self.weights) / np.sqrt(self.weights).sum()
         return Mixture(weights, self.centers, self.roots, np.minimum(self.freedoms / 2, 4).clip(1))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from perrin.mcmc.inputs import check_counts
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Predict: TypeAlias = Callable[[dict[str, float], np.random.Generator], Any]
+type Predict = Callable[[dict[str, float], np.random.Generator], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

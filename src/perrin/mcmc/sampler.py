@@ -5,7 +5,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from perrin.mcmc.target import LogDensity, Target
 from perrin.mcmc.tuning import Tuned, most_evaluations, tune
 from perrin.progress import progress
 
-Transform: TypeAlias = Callable[[Floats], Mapping[str, Floats]]
+type Transform = Callable[[Floats], Mapping[str, Floats]]
 
 _LONGEST_STRETCH = 8192
 _DRAWS_FOR_A_QUICK_CHECK = 2500

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from perrin.arrays import Bools, Floats
 from perrin.errors import InputError
 from perrin.mcmc.bounds import Bounds
 
-LogDensity: TypeAlias = Callable[[Floats], Floats]
+type LogDensity = Callable[[Floats], Floats]
 
 # Compiled code hears no Ctrl-C, so batches are cut to about this length.
 _CALL_SECONDS = 0.1
@@ -33,7 +32,7 @@ class Target:
         """The density. Errors and NaN are reported, unless a heavy tail led far astray."""
         try:
             values = self._evaluate(free)
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             near, values = self._is_near(free), np.empty(free.shape[1])
             values[~near] = self.explore(free[:, ~near])
             if np.isfinite(values[~near]).all():
@@ -57,7 +56,7 @@ class Target:
         """The density far from its bulk, where an overflow or a domain error only means zero."""
         try:
             values = self._evaluate(free)
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             if free.shape[1] == 1:
                 return np.array([-np.inf])
             values = np.concatenate([self.explore(point[:, None]) for point in free.T])

@@ -15,7 +15,7 @@ from perrin.arrays import Floats
 from perrin.model.equation import Model
 from perrin.model.symbols import Expr, evaluate, terms
 
-Form = dict[Hashable, float]
+type Form = dict[Hashable, float]
 """A sum of multiples of logarithms, by what each is the logarithm of."""
 
 

@@ -20,7 +20,7 @@ from perrin.model.symbols import (
     parts,
 )
 
-Dimension = tuple[float, ...]
+type Dimension = tuple[float, ...]
 """Exponents of length, time, mass and temperature."""
 
 LENGTH, DURATION, MASS, TEMPERATURE = np.eye(4)

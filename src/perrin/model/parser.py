@@ -56,11 +56,11 @@ class _Sum:
     def is_bare(self) -> bool:
         return set(self.coefficients) == {None}
 
-    def scaled(self, factor: Expr) -> "_Sum":
+    def scaled(self, factor: Expr) -> _Sum:
         scaled = {key: factor * value for key, value in self.coefficients.items()}
         return _Sum(scaled, self.place, self.bare_place)
 
-    def plus(self, other: "_Sum") -> "_Sum":
+    def plus(self, other: _Sum) -> _Sum:
         total = dict(self.coefficients)
         for key, value in other.coefficients.items():
             total[key] = total.get(key, 0) + value
@@ -249,7 +249,7 @@ class _Parser:
 def _is_real(constant: Expr) -> bool:
     try:
         return math.isfinite(float(constant))
-    except (TypeError, RuntimeError):
+    except TypeError, RuntimeError:
         return False
 
 

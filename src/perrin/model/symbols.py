@@ -4,12 +4,12 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import symengine as se
 
-Expr: TypeAlias = Any
+type Expr = Any
 
 AXES = "xyz"
 POSITIONS = tuple(se.Symbol(axis) for axis in AXES)

@@ -28,5 +28,5 @@ def plus_minus(value: float, error: float, precision: float | None = None) -> st
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """Rows of cells as left-aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
     return "\n".join(lines)

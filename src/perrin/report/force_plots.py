@@ -122,7 +122,10 @@ class _Cut:
             ax.plot(self.grid, curve, "--", color=MODEL, label="best fit, not determined")
         else:
             nudges = _NUDGE * np.sqrt(covariance.diagonal())
-            slopes = np.reshape([*map(change, names, nudges)], (-1, _POINTS)) / nudges[:, None]
+            slopes = (
+                np.reshape([*map(change, names, nudges, strict=True)], (-1, _POINTS))
+                / nudges[:, None]
+            )
             # Failed checks widen the band as they widen the standard errors.
             slopes *= np.array([estimates[n].stderr / fit.stderr[n] for n in names])[:, None]
             width = _SIGMAS * np.sqrt(np.einsum("ik,ij,jk->k", slopes, covariance, slopes).clip(0))

@@ -15,7 +15,7 @@ from perrin.report.axes import literal, with_unit
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Units = Tracks | Design
+type Units = Tracks | Design
 
 
 def label(name: str, units: Units, length: int = 0, time: int = 0) -> str:

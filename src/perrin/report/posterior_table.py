@@ -23,7 +23,7 @@ def posterior_rows(posterior: Posterior, level: float = 0.95) -> list[list[str]]
 
 
 def posterior_heading(posterior: Posterior) -> str:
-    heading = " of ".join(map(counted, posterior.shape, ("chain", "draw")))
+    heading = " of ".join(map(counted, posterior.shape, ("chain", "draw"), strict=True))
     if not math.isnan(posterior.acceptance_rate):
         heading += f", {posterior.acceptance_rate:.0%} of proposals accepted"
     return heading

@@ -104,7 +104,10 @@ def _coefficients(result: KramersMoyal) -> str:
 def _gaussian(result: Gaussian) -> str:
     means, stds = np.atleast_1d(result.mean, result.std)
     errors = stds / np.sqrt(len(result.points))
-    rows = [["mean", *map(rounded, means, errors)], ["sd", *map(rounded, stds, errors)]]
+    rows = [
+        ["mean", *map(rounded, means, errors, strict=True)],
+        ["sd", *map(rounded, stds, errors, strict=True)],
+    ]
     return (
         f"Gaussian by {result.method}, from {counted(len(result.points), 'point')}\n{aligned(rows)}"
     )

@@ -80,7 +80,7 @@ def kramers_moyal(
     values, widths, _ = jackknife(coefficients, sums, sums[:, None, :, 0, 0], level)
     units = np.append(width ** np.array([1, 2, 4, 6]) / layout.step, 1)[:, None]
     values, widths = np.where(np.isfinite(values), [values * units, widths * units], np.nan)
-    bands = map(Band, values, values - widths, values + widths)
+    bands = map(Band, values, values - widths, values + widths, strict=True)
     counts, *_, places = sums[:, :, 0].sum(axis=0).T
     centres = origin + width * places / counts
     fields: Any = centres, counts.astype(int), *bands, tracks.length_unit, tracks.time_unit

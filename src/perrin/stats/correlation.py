@@ -84,7 +84,7 @@ def every_lag(layout: Layout, max_lag: int | None) -> Ints:
     if max_lag is None:
         work = 2 * 10**7 if len(layout.ticks) else 10**8
         most = np.clip(work // layout.values.size, 100, 1000)
-        max_lag = min(max(layout.spans.max() // 4, 10), most)
+        max_lag = int(np.clip(layout.spans.max() // 4, 10, most))
     return layout.lags_to(max_lag)
 
 

@@ -18,7 +18,7 @@ _SLOWEST = 200.0
 _WORK_A_PIECE = 4e6
 
 # A Shape as kernels take it: numba is slow to recognise a named tuple.
-Flags = tuple[bool, ...]
+type Flags = tuple[bool, ...]
 
 
 class Shape(NamedTuple):

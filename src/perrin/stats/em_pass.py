@@ -37,7 +37,7 @@ def _on_chunks(function: Any) -> Any:
 
     def applied(*arguments: Any) -> Any:
         columns = (each if isinstance(each, tuple) else (each,) * 4 for each in arguments)
-        return tuple(map(function, *columns))
+        return tuple(map(function, *columns, strict=True))
 
     return traced(applied)
 

@@ -122,7 +122,7 @@ def cholesky_factor(covariance: Any, dims: int) -> Floats:
     if matrix.shape != (dims, dims):
         raise InputError(f"The covariance has shape {matrix.shape}; give ({dims}, {dims}).")
     try:
-        factor: Floats = np.linalg.cholesky(matrix)  # type: ignore[assignment]
+        factor: Floats = np.linalg.cholesky(matrix)
         spreads = np.sqrt(np.diag(matrix))
         if (np.abs(matrix - matrix.T) <= 1e-6 * np.outer(spreads, spreads)).all():
             return factor

@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
     def lags_to(self, max_lag: int) -> Ints:
         """Every lag from 0, as far as the longest track reaches."""
-        return np.arange(min(whole_number(max_lag, "max_lag", 0), self.spans.max()) + 1)
+        return np.arange(min(whole_number(max_lag, "max_lag", 0), int(self.spans.max())) + 1)
 
     def spaced_lags(self, ratio: float) -> Ints:
         """Lags from 1 that grow by a ratio, up to a quarter of a long track."""
@@ -40,7 +40,7 @@ class Layout(NamedTuple):
         spaced = np.rint(np.geomspace(1, longest, count)).astype(np.int64)
         return np.union1d(np.arange(1, min(longest, 16) + 1), spaced)
 
-    def velocities(self) -> "Layout":
+    def velocities(self) -> Layout:
         """The mean velocity from each cell to the next, where that is about a step later."""
         changes = np.empty_like(self.values)
         np.subtract(self.values[:, 1:], self.values[:, :-1], out=changes[:, :-1])

@@ -130,7 +130,7 @@ class Search:
             chances = shares * (nearest if c and spread_out else nearest > 0)
             totals = np.cumsum(chances[:, 0], axis=1)
             draws = self.rng.random((starts, 3 if c and spread_out else 1)) * totals[:, -1:]
-            picks = np.array([*map(np.searchsorted, totals, draws)])
+            picks = np.array([*map(np.searchsorted, totals, draws, strict=True)])
             distances = (-2 * columns.T[picks.ravel()] @ columns).reshape(*picks.shape, -1)
             distances += squares
             distances += squares[picks, None]

@@ -134,7 +134,7 @@ def _on_clock(tracks: Tracks, when: Any, zone: str | None) -> float:
     if instant.tz is None:
         try:
             instant = instant.tz_localize(zone, True, "shift_forward")
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(f"{zone!r} is no time zone; give one such as Europe/Berlin.") from None
     seconds = (instant.to_datetime64() - tracks.epoch) / np.timedelta64(1, "s")
     return float(seconds * factor("s", tracks.time_unit))

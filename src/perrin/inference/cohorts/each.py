@@ -124,7 +124,7 @@ class _Files:
     units: Units
 
     @classmethod
-    def like_first(cls, job: _Job, paths: list[str], keywords: Mapping[str, Any]) -> "_Files":
+    def like_first(cls, job: _Job, paths: list[str], keywords: Mapping[str, Any]) -> _Files:
         """In the units of the first file that can be read, on which the options are tried."""
         refusals = []
         for path in paths:

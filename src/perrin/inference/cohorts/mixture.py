@@ -67,13 +67,15 @@ class Mixture:
         def tiled(own: Any, odds: float, variation: float) -> Any:
             return np.tile(np.append(own, [odds, variation]), k)
 
+        tilt: Any = base.tilt
+        tilt = np.kron(np.eye(k), np.pad(tilt[0], (0, 2)))[None] if tilt.size else tilt
         coordinates = Coordinates(
             tiled(base.shapes, Shape.LOG, Shape.ROOT),
             tiled(base.offset, 0, 0)[None],
             tiled(base.scale, 1, 1)[None],
             tiled(base.lower, -FARTHEST_LOG, 0)[None],
             tiled(base.upper, FARTHEST_LOG, 1)[None],
-            np.kron(np.eye(k), np.pad(base.tilt[0], (0, 2)))[None] if base.tilt.size else base.tilt,
+            tilt,
             base.shear,
         )
         columns, size = self.columns, self.columns.size

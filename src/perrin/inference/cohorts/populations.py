@@ -49,7 +49,7 @@ class Populations:
         log_likelihood: float,
         converged: bool,
         bic: Mapping[int, float],
-    ) -> "Populations":
+    ) -> Populations:
         steps, squares = step_totals(pooled.tracks)
         order = np.argsort(squares @ membership / (steps @ membership))
         membership = membership[:, order]

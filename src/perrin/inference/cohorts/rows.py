@@ -40,7 +40,7 @@ class Batch(Recording):
         return self.timing
 
     @property
-    def in_si(self) -> "Batch":
+    def in_si(self) -> Batch:
         return self
 
 
@@ -53,7 +53,9 @@ class RowFitter:
     def batches(self, tracks: Tracks) -> Iterator[Ints]:
         """Runs of tracks that would each be searched on the same time scales if fitted alone."""
         lengths, owners = np.unique(np.diff(tracks.starts), return_inverse=True)
-        scales = np.array([(len(lags), lags[-1]) for lags in map(lags_for, lengths, lengths)])
+        scales = np.array(
+            [(len(lags), lags[-1]) for lags in map(lags_for, lengths, lengths, strict=True)]
+        )
         kinds = np.column_stack([scales, lengths >= _LONG])
         kinds = np.unique(kinds, axis=0, return_inverse=True)[1]
         for kind in range(kinds.max() + 1):

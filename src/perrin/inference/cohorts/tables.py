@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from perrin.saving import check_output, saving
 if TYPE_CHECKING:
     import pandas as pd
 
-Frame: TypeAlias = "pd.DataFrame | pl.DataFrame"
+type Frame = pd.DataFrame | pl.DataFrame
 
 # What a spreadsheet would run as a formula.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"

@@ -6,20 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError, import_extra
 from perrin.progress import progress
 from perrin.threads import thread_count
 
-Result = TypeVar("Result")
-
 _IN_FLIGHT = 256
 """Enough tasks to keep a cluster busy, and few enough that their inputs fit in memory."""
 
 
-def results(work: Callable[[Any], Result], items: Iterable[Any], executor: Any) -> Iterator[Result]:
+def results[Result](
+    work: Callable[[Any], Result], items: Iterable[Any], executor: Any
+) -> Iterator[Result]:
     """`work` of each item, in order, so that sums do not depend on who finishes first."""
     if executor is None:
         yield from map(work, items)
@@ -42,7 +42,7 @@ def results(work: Callable[[Any], Result], items: Iterable[Any], executor: Any) 
             future.cancel()
 
 
-def with_progress(title: str, steps: Iterable[Result], total: int) -> Iterator[Result]:
+def with_progress[Result](title: str, steps: Iterable[Result], total: int) -> Iterator[Result]:
     with progress(title, total) as advance:
         for step in steps:
             yield step

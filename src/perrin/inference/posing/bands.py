@@ -49,7 +49,7 @@ def _bands(given: Any, tracks: Tracks) -> list[Band]:
     try:
         pairs = given if isinstance(given[0], list | tuple | np.ndarray) else [given]
         ends = [(low, high) for low, high in pairs]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{given!r} is no band; give (low, high), or a list of such.") from None
     bands = [(_cycles(low, 0, tracks), _cycles(high, math.inf, tracks)) for low, high in ends]
     for low, high in bands:

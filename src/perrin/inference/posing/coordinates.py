@@ -83,7 +83,7 @@ class Coordinates:
         """How far a move must go in each coordinate to be a large one."""
         return np.where(self.shapes == Shape.LOG, 1, np.maximum(1, abs(points)))
 
-    def repeated(self, sets: int) -> "Coordinates":
+    def repeated(self, sets: int) -> Coordinates:
         """The first set's coordinates for each of this many."""
         per_set = ("offset", "scale", "lower", "upper", "tilt")
         return replace(self, **{key: getattr(self, key)[:1].repeat(sets, 0) for key in per_set})

@@ -17,7 +17,7 @@ from perrin.inference.posing.naming import Naming
 from perrin.inference.posing.recording import Recording
 from perrin.model.linearised import eigenvalues
 
-Penalty = Callable[["Problem", Floats, Ints], Floats]
+type Penalty = Callable[[Problem, Floats, Ints], Floats]
 
 _PRIOR_PROBE, _ROUNDING = 1e-5, 1e-12
 _MANY_READINGS, _LAST_STEP = 20_000, 0.25
@@ -64,7 +64,7 @@ class Problem:
         """
         return not self.system.is_exact and self.likelihood.n_points >= _MANY_READINGS
 
-    def on(self, likelihood: Likelihood) -> "Problem":
+    def on(self, likelihood: Likelihood) -> Problem:
         return replace(self, likelihood=likelihood)
 
     def slots(self, point: Floats) -> Floats:

@@ -31,7 +31,7 @@ class Recording:
     warnings: tuple[str, ...] = ()
 
     @cached_property
-    def in_si(self) -> "Recording":
+    def in_si(self) -> Recording:
         return Recording(in_si(self.tracks), self.warnings)
 
     @cached_property
@@ -58,7 +58,7 @@ class Recording:
             )
         return Steps(shortest, float(short), float(median))
 
-    def head(self, points: int) -> "Recording":
+    def head(self, points: int) -> Recording:
         """The first readings."""
         lengths = np.diff(self.tracks.starts.clip(max=points))
         return Recording(self.tracks.gathered(np.flatnonzero(lengths), lengths[lengths > 0]))

@@ -1,5 +1,7 @@
 """Where to look for the frequency inside a sine or cosine."""
 
+from typing import Any
+
 import numpy as np
 import symengine as se
 
@@ -127,7 +129,7 @@ def peaks(places: Floats, signal: Floats, spacing: float) -> tuple[Floats, float
     bins %= _LONGEST_FFT // _PADDING
     length = 1 << max(6, int(np.log2(_PADDING * (bins.max() + 1)) + 0.5))
     spectra = (np.fft.rfft(np.bincount(*row), length) for row in zip(bins, signal, strict=True))
-    power = sum(abs(spectrum) ** 2 for spectrum in spectra) / np.sum(signal**2)
+    power: Any = sum(abs(spectrum) ** 2 for spectrum in spectra) / np.sum(signal**2)
     lines, highest = [], float(power.max())
     for _ in range(_LINES_PER_SIGNAL):
         peak = 1 + int(np.argmax(power[1:-1]))

@@ -42,7 +42,7 @@ class Optima(NamedTuple):
     probes: Floats
 
     @classmethod
-    def unscored(cls, points: Floats, probes: Floats | None = None) -> "Optima":
+    def unscored(cls, points: Floats, probes: Floats | None = None) -> Optima:
         """Starts. The `probes` of a nearby optimum make even the first derivatives precise."""
         count, names = points.shape
         flat, square = np.zeros((count, names)), np.zeros((count, names, names))
@@ -51,13 +51,13 @@ class Optima(NamedTuple):
         return cls(points, lowest, flat, square, -lowest, flat, undone, probes)
 
     @classmethod
-    def joined(cls, *parts: "Optima") -> "Optima":
+    def joined(cls, *parts: Optima) -> Optima:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def rows(self, chosen: Ints | Bools | list[int]) -> "Optima":
+    def rows(self, chosen: Ints | Bools | list[int]) -> Optima:
         return Optima._make(part[chosen] for part in self)
 
-    def in_coordinates(self, point: Floats, back: Floats) -> "Optima":
+    def in_coordinates(self, point: Floats, back: Floats) -> Optima:
         """The same optima at `point`, where `back` is the Jacobian of the old coordinates."""
         return self._replace(
             point=point,
@@ -66,7 +66,7 @@ class Optima(NamedTuple):
             probes=np.zeros_like(self.probes),
         )
 
-    def with_rows(self, chosen: Ints, others: "Optima") -> "Optima":
+    def with_rows(self, chosen: Ints, others: Optima) -> Optima:
         merged = Optima._make(part.copy() for part in self)
         for part, replacement in zip(merged, others, strict=True):
             part[chosen] = replacement

@@ -12,7 +12,9 @@ from perrin.arrays import Floats, Ints
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.innovations import innovations
 
-Kind = Literal["correlation", "tails", "variance", "axes", "tracks", "force", "noise", "spectrum"]
+type Kind = Literal[
+    "correlation", "tails", "variance", "axes", "tracks", "force", "noise", "spectrum"
+]
 
 MOST_READINGS, FEWEST = 1 << 20, 30
 SIGMAS = 2.9
@@ -69,7 +71,7 @@ def _correlation(z: Floats, runs: Ints) -> Finding | None:
         products = z[lag:] * z[:-lag]
         products[runs[lag:] != runs[:-lag]] = 0
         if squares := products @ products:
-            chi_squared += products.sum() ** 2 / squares
+            chi_squared += float(products.sum() ** 2 / squares)
             correlations[lag - 1] = products.sum() / (z @ z)
     if not is_significant(chi_squared, lags) or np.linalg.norm(correlations) < 0.04:
         return None

@@ -30,7 +30,7 @@ class Estimate:
         return {**numbers, "determined": self.determined, "unit": self.unit, **extras}
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Estimate":
+    def from_dict(cls, saved: dict[str, Any]) -> Estimate:
         blanks = {"value": math.nan, "stderr": math.inf, "low": -math.inf, "high": math.inf}
         numbers = {
             key: blank if saved[key] is None else float(saved[key]) for key, blank in blanks.items()

@@ -11,7 +11,7 @@ from perrin.inference.posing.coordinates import Coordinates, Shape
 from perrin.inference.trust.intervals import SIDES, Interval, Solution, at_limits
 from perrin.inference.trust.profile import Ends, outermost_ends
 
-Function = Callable[[Floats], Floats]
+type Function = Callable[[Floats], Floats]
 
 _PLACES = 257
 """At which a function is looked at between the estimate and an end, for turns and poles."""
