@@ -11,11 +11,14 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 
 WIDTH = 8
 """Lanes in a wide value: one AVX-512 register, or two of AVX2, or four of NEON."""
+
+ACCUMULATORS = WIDTH if binding.get_host_cpu_features().get("avx512f") else WIDTH // 2
+"""How many running sums of WIDTH lanes a loop can keep in this processor's registers."""
 
 DOUBLE = ir.DoubleType()
 VECTOR = ir.VectorType(DOUBLE, WIDTH)

@@ -13,7 +13,7 @@ import numpy as np
 
 from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel
-from perrin.compiled.graph import WIDTH, Term, first_lane, with_first_lane
+from perrin.compiled.graph import ACCUMULATORS, WIDTH, Term, first_lane, with_first_lane
 from perrin.compiled.lanes import load, load_like, specialised, spread, store, traced
 from perrin.engine.belief import zeros
 from perrin.engine.gaussian_sum import gaussian_sum_filter
@@ -133,22 +133,26 @@ def _book(
         store(totals.sums, place, _added(sums, load_like(totals.sums, place, sums)))
     for group in range(groups if totals.gram.size else 0):
         for other in range(group + 1):
-            block = _gram_block(features, count, width, group, other)
             corner = (job * groups + group) * groups * WIDTH * WIDTH + other * WIDTH
-            for lane in range(WIDTH):
-                place = corner + lane * groups * WIDTH
-                store(totals.gram, place, _added(block[lane], load(totals.gram, place)))
+            for first in range(0, WIDTH, ACCUMULATORS):
+                block = _gram_rows(features, count, width, group, first, other)
+                for row in range(ACCUMULATORS):
+                    place = corner + (first + row) * groups * WIDTH
+                    store(totals.gram, place, _added(block[row], load(totals.gram, place)))
 
 
 @kernel
-def _gram_block(features: Floats, count: int, width: int, group: int, other: int) -> Term:
+def _gram_rows(
+    features: Floats, count: int, width: int, group: int, first: int, other: int
+) -> Term:
+    """A few lanes of one group, from the `first`, times all the lanes of the other."""
     channels = features.shape[2]
     block = _blank_block(spread(0.0))
     for channel in range(width):
         for k in range(count):
-            left = load_like(features, ((group * CHUNK + k) * channels + channel) * WIDTH, _row())
+            place = ((group * CHUNK + k) * channels + channel) * WIDTH + first
             right = load(features, ((other * CHUNK + k) * channels + channel) * WIDTH)
-            block = _added_outer(block, left, right)
+            block = _added_outer(block, load_like(features, place, _row()), right)
     return block
 
 
@@ -171,12 +175,12 @@ def _added(first: Term, second: Term) -> Term:
 
 @traced
 def _row() -> Term:
-    return zeros(WIDTH)
+    return zeros(ACCUMULATORS)
 
 
 @traced
 def _blank_block(like: Term) -> tuple[Term, ...]:
-    return tuple(zeros(WIDTH))
+    return tuple(zeros(ACCUMULATORS))
 
 
 @traced
