@@ -2,13 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow lint bench
 
 demo: $(VENV)/has-base
 	$(BIN)/perrin demo
 
+# With a worker on every core, BLAS's own threads would only spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+
 test: $(VENV)/has-test
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(PYTEST) --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/has-test
+	$(PYTEST) -m slow
 
 lint: $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -79,6 +79,7 @@ def test_the_treasury_rate(real_data):
     )
 
 
+@pytest.mark.slow
 def test_confined_cells_hop_between_two_islands(real_data):
     cells = list(np.loadtxt(real_data / "tracks/confined_cells.txt"))
     x = perrin.learn(cells, dt=10, order=2).simulate(rng=0).positions

@@ -21,6 +21,7 @@ CASES = {
 
 @pytest.mark.filterwarnings("ignore::perrin.PerrinWarning")
 @pytest.mark.parametrize(("model", "priors", "known"), CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_ranks_are_uniform(model, priors, known):
     rng, ranks, narrowed = np.random.default_rng(0), [], []
     for _ in range(RUNS):

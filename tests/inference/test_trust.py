@@ -35,6 +35,7 @@ def test_an_interval_is_that_of_the_likelihood_ratio():
     )
 
 
+@pytest.mark.slow
 def test_a_random_walk_seldom_seems_trapped():
     fits = [perrin.fit(noise(250, seed).cumsum(), "trap", dt=1) for seed in range(100)]
     assert 0.89 <= np.mean([fit.interval("rate")[0] == 0 for fit in fits]) <= 0.99
@@ -43,6 +44,7 @@ def test_a_random_walk_seldom_seems_trapped():
     assert all(fit.determined("center") == fit.determined("rate") for fit in fits[:20])
 
 
+@pytest.mark.slow
 def test_intervals_cover_on_short_noisy_tracks():
     truth, design = (
         {"gamma": 0.5, "sigma": 0.7, "error": 0.05},
@@ -267,6 +269,7 @@ def test_the_posterior_equals_the_conjugate_one():
     )
 
 
+@pytest.mark.slow
 def test_a_stable_index_leaves_the_other_parameters_alone():
     x, t = KICKED["stable, index 1.5"].draw(5000, 0)
     fit = perrin.fit(x, "trap+stable", t=t)

@@ -93,6 +93,7 @@ def rosenbrock(points):
     [np.eye(4)[[2, 0, 3, 1]], stats.ortho_group.rvs(4, random_state=0)],
     ids=["axes", "skew"],
 )
+@pytest.mark.slow
 def test_rosenbrock_ridge_to_its_tip(turn):
     found = perrin.sample(lambda p: rosenbrock(p @ turn.T), [0.5] * 4, vectorized=True, rng=0)
     third = np.tensordot(turn[2], list(found.draws.values()), 1)
@@ -164,6 +165,7 @@ def test_eight_schools(real_data):
     assert_moments(samples[:, 1], 3.60, 3.20)
 
 
+@pytest.mark.slow
 def test_garch(real_data):
     def garch(p, y):
         mu, a0, a1, b1 = p

@@ -146,7 +146,7 @@ def test_bad_input_gets_one_line(options, message):
         (standard, {"draws": 20}),
         (lambda p: 0.0, {"bounds": [(0, None)]}),
         (lambda p: -np.log(p[0]), {"bounds": [(0, 2)]}),
-        (lambda p: -np.logaddexp(0, -p[0]), {"draws": 500}),
+        pytest.param(lambda p: -np.logaddexp(0, -p[0]), {"draws": 500}, marks=pytest.mark.slow),
     ],
 )
 def test_too_few_draws_and_improper_densities_are_not_converged(function, options):
