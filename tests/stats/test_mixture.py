@@ -147,3 +147,15 @@ def test_it_works_in_pipelines_and_searches(points):
 def test_bad_input_is_named(x, options, cause):
     with pytest.raises(InputError, match=cause):
         GaussianMixture(2, **options).fit(x)
+
+
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+def test_many_overlapping_points_reach_the_peak_that_plain_steps_reach(kind):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(150_000, 2)) + np.outer(rng.random(150_000) < 0.4, [1.8, 1])
+    found = GaussianMixture(2, covariance_type=kind).fit(points)
+    plain = GaussianMixture(
+        2, covariance_type=kind, means_init=[[0, 0], [1.8, 1]], tol=0, max_iter=1500
+    ).fit(points)
+    assert found.score(points) == pytest.approx(plain.score(points), abs=1e-7)
+    assert np.sort(found.weights_) == pytest.approx(np.sort(plain.weights_), abs=2e-3)

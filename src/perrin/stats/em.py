@@ -33,6 +33,8 @@ class Climb(NamedTuple):
     """The mean log-likelihood."""
     passes: int
     settled: bool
+    slowness: float
+    """About how many steps it took for steps to shrink by a factor of e."""
 
 
 def cost_of_pass(table: Floats, k: int, shape: Shape) -> int:
@@ -60,8 +62,8 @@ def climb(
             score = sum(in_threads(score_of, range(pieces)))
             parts.sum(axis=0, out=path[_MOMENTS])
             _advance(path, state, score, *rules)
-    score, _, _, stage, done, settled = state.tolist()
-    return Climb(path[int(stage)], score, int(done), bool(settled))
+    score, slowness, _, stage, done, settled = state.tolist()
+    return Climb(path[int(stage)], score, int(done), bool(settled), slowness)
 
 
 @kernel

@@ -1,12 +1,16 @@
 """The search for the best mixture: many starts on a sample of the points, then one on all."""
 
+from functools import partial
+
 import numpy as np
 
 from perrin.arrays import Floats
 from perrin.stats.em import Climb, Shape, climb, cost_of_pass
+from perrin.stats.em_newton import by_newton
 from perrin.stats.em_pass import in_chunks
 
 _SAMPLE = 2000
+_SLOW = 2.0
 _K_MEANS = Shape(diagonal=True, spherical=True, tied=True)
 # Multiply-adds that the starts may spend before the laggards among them are dropped.
 _HEAT = 2e7
@@ -87,9 +91,17 @@ class Search:
             kept = 1 if all(run.settled for run in runs) else -(-len(field) // 3)
             order = np.argsort(-self.merits(runs, table.shape[1]), kind="stable")
             field = [runs[i].mixture for i in order[:kept]]
-        if 10 * table.size < self.table.size and tolerance:
-            return self.climb(field[0], min(passes, 200), tolerance, table).mixture
-        return np.asarray(field[0])
+        if not (10 * table.size < self.table.size and tolerance):
+            return np.asarray(field[0])
+        run = self.climb(field[0], min(passes, 200), tolerance, table)
+        # The slopes then cost about one pass over all the points.
+        size = self.n // int(np.count_nonzero(np.tril(run.mixture)))
+        if run.slowness < _SLOW or size < 4 * _SAMPLE:
+            return run.mixture
+        sample = self._drawn(size)
+        near = self.climb(run.mixture, 200, 0.01 / size, sample).mixture
+        step = partial(self.climb, passes=1, tolerance=0.0)
+        return by_newton(near, step, partial(step, table=sample), 1 / self.n)
 
     def merits(self, runs: list[Climb], n: int) -> Floats:
         """Each mean log-likelihood, less what components gain by shrinking onto ties or few points.
@@ -110,8 +122,9 @@ class Search:
     def sample(self, k: int) -> Floats:
         """Weighted points that stand for all, favouring far ones lest a small cluster be lost."""
         size = max(_SAMPLE, 10 * k * len(self.table))
-        if self.n <= 2 * size:
-            return self.table
+        return self.table if self.n <= 2 * size else self._drawn(size)
+
+    def _drawn(self, size: int) -> Floats:
         shares, columns = self.table[0], self.table[1:]
         chances = np.einsum("in,in->n", columns, columns)
         chances += np.einsum("n,n", chances, shares)
