@@ -64,6 +64,11 @@ def main():
         compare("Read 1e7 rows in 1e5 tracks with text names", named, path)
         by_frame = {"frame": rows // 1000, "particle": rows % 1000, "x": x, "y": y}
         compare("Read 1e7 rows in order of frame, and sort them by track", by_frame, path)
+        passing = by_frame | {"particle": rows % 1000 + rows // 100_000 * 1000}
+        compare("The same with 1e5 tracks", passing, path)
+        names = [f"{k:012x}" for k in np.random.default_rng(0).integers(2**48, size=10**5)]
+        unsorted = many | {"track": pl.Series(names).gather(rows // 100)}
+        compare("Read 1e7 rows in 1e5 tracks with random names", unsorted, path)
     deadline("Wrap an array of 1e3 points", lambda: as_tracks(x[:1000], dt=0.1), 20e-6)
     short = list(x.reshape(-1, 10))
     deadline("Wrap 1e6 tracks of 10 points", lambda: as_tracks(short, dt=0.1), 1)
