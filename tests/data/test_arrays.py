@@ -211,8 +211,12 @@ def test_errors_beside_a_series_leave_it_its_dates():
     tracks = as_tracks(series, errors=0.1)
     assert_array_equal(tracks.times, days)
     assert_array_equal(tracks.errors, np.full((1, 6), 0.1))
-    with pytest.raises(InputError, match="give the times as t="):
-        as_tracks(pd.Series(X[:6], pd.Index(days, name="frame")), errors=0.1)
+    framed = pd.Series(X[:6], pd.Index(days[::-1], name="frame"))
+    both = as_tracks((framed, framed), errors=[np.arange(6), 2], dt=0.5)
+    assert_array_equal(both.times, np.tile(days, 2) / 2)
+    assert_array_equal(both.errors[0], [5, 4, 3, 2, 1, 0, *[2] * 6])
+    with pytest.raises(InputError, match="not shaped like the data"):
+        as_tracks(series, errors=np.ones(5))
 
 
 def test_names_in_bytes_are_utf_8():

@@ -146,3 +146,10 @@ def test_a_long_pause_within_a_day_is_no_step_back(read_text, way):
     tracks = read_text("\n".join(["Time;Level", *rows]))
     assert tracks.positions[0].tolist() == list(range(8))
     assert (np.diff(tracks.times) / 3600).tolist() == [0.5, 0.5, 1, 6, 14, 1, 2]
+
+
+def test_tracks_that_each_cross_midnight_share_a_clock(read_text):
+    stamps = ["23:00", "23:30", "0:00", "1:00"]
+    rows = [f"{name};{stamp};{i * i}" for name in "ab" for i, stamp in enumerate(stamps)]
+    times = read_text("\n".join(["track;Time;x", *rows])).times / 3600
+    assert times.tolist() == [23, 23.5, 24, 25] * 2

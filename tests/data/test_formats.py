@@ -201,3 +201,4 @@ def test_files_and_frames_mix_and_a_column_called_file_stands(tmp_path):
     tracks = perrin.read([tmp_path / "a.csv", frame], by="file")
     assert tracks.labels["file"].tolist() == ["movie", "movie"]
     assert tracks.source["files"] == [str(tmp_path / "a.csv")]
+    assert perrin.read([frame, tmp_path / "a.csv"]).names[0] == "table 1:0"

@@ -344,3 +344,15 @@ def test_long_tables_are_sorted_as_one_stable_sort_would(names, piece):
     assert_array_equal(tracks.rows, order)
     assert_array_equal(tracks.positions[0], frame["x"].to_numpy()[order])
     assert_array_equal(np.diff(tracks.starts), np.bincount(number)[np.unique(number)])
+
+
+def test_a_row_of_rounded_times_stands_above_steady_tracks(read_text):
+    rng = np.random.default_rng(0)
+    grid = [np.arange(40) / 30, *rng.uniform(0.98, 1.02, (2, 40)).cumsum(axis=1)]
+    tracks = read_text("\n".join(",".join(f"{x:.3f}" for x in row) for row in grid), layout="rows")
+    assert (tracks.n_tracks, tracks.step) == (2, pytest.approx(1 / 30, rel=1e-3))
+
+
+def test_a_negative_mark_also_stands_for_no_track(read_text):
+    rows = [f"{k},{t},{x}" for k in (0, -999) for t, x in enumerate([1, 4, 3])]
+    assert read_text("\n".join(["track,t,x", *rows]), missing=-999).names.tolist() == [0]

@@ -119,9 +119,11 @@ def test_errors_on_the_globe_come_to_metres(read_text):
     assert tracks.errors == pytest.approx(np.full((2, 4), 200))
 
 
-def test_errors_with_a_unit_need_positions_with_one(read_text):
+def test_errors_with_a_unit_are_not_scaled_like_pixels(read_text):
+    text = "x,sd (nm)\n1,20\n3,20\n2,20\n"
+    assert read_text(text, errors="sd", scale="0.1 um").errors[0] == pytest.approx([0.02] * 3)
     with pytest.raises(InputError, match="have a unit and the positions none"):
-        read_text("x,sd (nm)\n1,20\n3,20\n2,20\n", errors="sd", scale="0.1 um")
+        read_text(text, errors="sd")
 
 
 def test_logarithms_of_several_files_share_a_unit(tmp_path):

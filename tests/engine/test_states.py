@@ -119,6 +119,7 @@ def test_other_tracks_come_to_the_units_of_the_fit():
     drawn = perrin.simulate("trap", {"rate": 50, "D": 2e5}, n=500, dt=0.005, rng=0)
     tracks = perrin.read({"x (nm)": drawn.positions[0]}, dt="5 ms")
     fit = perrin.fit(tracks, "bead", fixed={"temperature": 300})
+    assert fit.residuals(tracks=drawn).shape == (1, 500)
     assert fit.residuals(tracks=tracks) == pytest.approx(fit.residuals(), nan_ok=True)
     assert fit.smooth(tracks=tracks).position.mean == pytest.approx(
         fit.smooth().position.mean, abs=0

@@ -270,7 +270,10 @@ def test_an_offset_under_a_root_starts_outside_the_data():
 
 def test_learning_keeps_to_the_users_bounds():
     tracks = perrin.simulate("trap", {"rate": 1, "D": 1, "error": 0.3}, n=2000, dt=0.1, rng=0)
-    assert perrin.learn(tracks, order=1, bounds={"error": (0, 0.1)}).params["error"] <= 0.1 + 1e-12
+    bounds = {"error": (0, 0.1), "f_x3": (None, 0)}
+    params = perrin.learn(tracks, order=1, bounds=bounds).params
+    assert params["error"] <= 0.1 + 1e-12
+    assert "f_x3" not in params
 
 
 def test_a_derived_interval_with_a_free_exponent_is_the_same_in_any_unit():
@@ -324,3 +327,17 @@ def test_a_force_with_a_range_is_separable_far_from_the_origin():
     x = np.random.default_rng(0).normal(size=200) + 1e4
     equation = "dx = -k*(x - c)*exp(-(x - c)**2/l**2)*dt + s*dB"
     assert find_degeneracy(pose(prepare(x, {}), as_model(equation), {})) is None
+
+
+def test_a_pulse_is_felt_wherever_the_clock_starts():
+    equation = "dx = (-k*x + a*exp(-(t - 2005)**2))*dt + s*dB"
+    options = {"t": 1990 + np.arange(300) / 10}
+    recording = prepare(np.random.default_rng(0).normal(size=300), options)
+    assert find_degeneracy(pose(recording, as_model(equation), {})) is None
+
+
+def test_a_wall_is_found_on_the_side_that_its_spelling_does_not_suggest():
+    equation, truth = "dx = (f + a/(x - c))*dt + s*dB", {"f": 1, "a": 3, "c": 10, "s": 1}
+    tracks = perrin.simulate(equation, truth, n=2000, dt=0.05, initial=7, rng=2)
+    fit = perrin.fit(tracks, equation, fixed={"error": 0}, exposure=0)
+    assert fit.params["c"] == pytest.approx(10, abs=1)

@@ -348,6 +348,8 @@ def test_a_function_that_turns_or_meets_a_pole_within_the_interval():
     assert low < 0 < high
     assert fit.interval("abs(center)") == pytest.approx((0, max(-low, high)), abs=1e-4)
     assert not any(map(fit.determined, ["1/center", "1/center**2", "D/center"]))
+    assert fit.determined("exp(rate/D)")
+    assert fit.determined(f"rate - D - {fit.params['rate'] - fit.params['D'] - 1e-4}")
     assert fit.interval("1/rate") == pytest.approx(1 / np.flip(fit.interval("rate")))
 
 

@@ -100,10 +100,9 @@ def labels_of_runs(runs: pl.Series, missing: Sequence[str]) -> pl.Series:
     """Names come in long runs, and each run is tidied once."""
     lengths, values = runs.struct.unnest()
     owners = np.arange(len(runs), dtype=np.uint32).repeat(lengths.to_numpy())
-    # A number that stands for a lost position is a name like any other.
-    words = [
-        mark for mark, value in zip(missing, marked_numbers(missing), strict=True) if value is None
-    ]
+    # A number that stands for a lost position, such as 0, may still be a track's name.
+    marks = zip(missing, marked_numbers(missing), strict=True)
+    words = [mark for mark, value in marks if value is None or value < 0]
     return _names(_trimmed(values, words))[pl.Series(owners)].alias(runs.name)
 
 

@@ -51,8 +51,13 @@ def as_tracks(
         columns_held = getattr(data, "columns", ())
         if isinstance(data, str | os.PathLike) or not {*columns_held} <= {*AXES, 0, 1, 2}:
             raise InputError("A table holds its own times and errors; give them as its columns.")
-        if t is None and _is_timed(data):
-            t = _index_of(data, dt)
+        each = data if (many := isinstance(data, list | tuple)) else [data]
+        if t is None and all(map(_is_timed, each)):
+            from perrin.data.frames import with_errors
+
+            given: Any = errors if many and np.iterable(errors) else [errors] * len(each)
+            tables, headings = with_errors(each, given)
+            return read(tables, dt=dt, errors=headings, set_aside=aside, **columns)
     if columns:
         raise InputError(f"{', '.join(columns)} applies to files and data frames, not to arrays.")
     return _from_arrays(data, dt, t, errors, aside)
@@ -94,19 +99,9 @@ def _is_table(data: Any) -> bool:
 
 def _is_timed(data: Any) -> bool:
     """Whether a series or a frame has times that `read` would find."""
-    first = data[0] if isinstance(data, list | tuple) else data
-    index = getattr(first, "index", None)
-    is_indexed = hasattr(index, "names") and (any(index.names) or index.dtype.kind != "i")  # type: ignore[union-attr]
-    return is_indexed or bool(getattr(first, "coords", None))
-
-
-def _index_of(data: Any, dt: Any) -> Any:
-    indices = [
-        getattr(each, "index", None) for each in (data if isinstance(data, list) else [data])
-    ]
-    if dt is not None or any(index is None or index.dtype.kind not in "fmM" for index in indices):
-        raise InputError("Beside an array of errors, give the times as t=; or make both columns.")
-    return indices if isinstance(data, list) else indices[0]
+    index: Any = getattr(data, "index", None)
+    is_indexed = hasattr(index, "names") and (any(index.names) or index.dtype.kind != "i")
+    return is_indexed or bool(getattr(data, "coords", None))
 
 
 def _is_array(value: Any) -> bool:

@@ -187,10 +187,10 @@ def _times_of_day(clock: pl.Series, *, wraps: bool) -> pl.Series:
     day = 86_400 * (10**9 if times.dtype.time_unit == "ns" else 10**6)  # type: ignore[attr-defined]
     known = ~np.isnan(since)
     if wraps and known.any():
-        # The clock starts again at midnight, where rows a little out of order cross it both ways.
+        # The clock starts again at midnight. A next track, or a stray row, may go back across it.
         steps = np.diff(since[known], prepend=since[known][0]) / day
         way = np.sign(np.sign(steps).sum()) or 1
-        since[known] += way * day * np.cumsum(1 * (way * steps < -0.5) - (way * steps > 23 / 24))
+        since[known] += way * day * np.cumsum(1 * (way * steps < -0.5) - (way * steps > 0.75))
     return pl.Series(since).cast(pl.Int64, strict=False).cast(pl.Duration(times.dtype.time_unit))  # type: ignore[attr-defined]
 
 

@@ -45,7 +45,7 @@ def extract(table: Table, options: Options) -> Tracks:
     table, names = _tracked(table, roles)
     clock = read_clock(table, roles, options)
     groups = group(names, len(table.lines))
-    readings, unit = _readings(table, roles, form, groups)
+    readings, unit = _readings(table, roles, form, groups, (scale, scale_unit))
     table.columns.clear()
     readings.stamps = None if clock.stamps is None else _placed(clock.stamps, groups)
     readings.labels = {table.label(index): groups.labels[str(index)] for index in roles.by}
@@ -145,7 +145,7 @@ def _names(table: Table, index: int) -> pl.Series:
 
 
 def _readings(
-    table: Table, roles: Roles, form: Format, groups: Groups
+    table: Table, roles: Roles, form: Format, groups: Groups, scale: tuple[float, str | None]
 ) -> tuple[Readings, str | None]:
     """Positions and errors in one unit, and that unit."""
     columns = [cells.numbers(table, index) for index in roles.position + roles.errors]
@@ -162,16 +162,17 @@ def _readings(
     bearings = [coordinates.bearing(heading) for heading in headings]
     globe = any(bearings) and not (unit and has_dimension(unit, "[length]"))
     values = np.empty((len(columns), len(table.lines)))
-    if not (unit or globe) and any(units[dims:]):
+    # Errors with a unit of their own are as they would be before the scale is applied.
+    size, common = (1, "m") if globe else (1, unit) if unit else scale
+    if not common and any(units[dims:]):
         raise InputError(
             f"The errors under {table.listing(roles.errors)} have a unit and the positions none; "
-            "state it in both headings, or in neither."
+            "state it in both headings, or give --scale one."
         )
-    targets = [None] * dims + ["m"] * len(roles.errors) if globe else [unit] * len(columns)
-    for row, (column, _), own, target in zip(values, columns, units, targets, strict=True):
-        cells.copy_into(row, column, groups.places)
-        if own and target and own != target:
-            row *= factor(own, target)
+    for k, ((column, _), own) in enumerate(zip(columns, units, strict=True)):
+        cells.copy_into(values[k], column, groups.places)
+        if own and own != unit and (k >= dims or not globe):
+            values[k] *= factor(own, common) / size
     readings = Readings(
         values[:dims], groups.starts, groups.names, rows=_placed(table.lines, groups)
     )

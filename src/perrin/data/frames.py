@@ -1,6 +1,7 @@
 """Data frames, labelled arrays and mappings, as Tables."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from perrin.errors import InputError
 
 
 def as_table(data: Any) -> Table:
+    if isinstance(data, Table):
+        return data
     library, kind = type(data).__module__.partition(".")[0], "table"
     if library == "xarray":
         data, library = _flattened(data), "pandas"
@@ -40,6 +43,21 @@ def as_table(data: Any) -> Table:
         what = f"An array of shape {data.shape}" if hasattr(data, "shape") else type(data).__name__
         raise InputError(f"{what} is no table; give a path, a data frame or (tracks, n, axes).")
     return _table(named, kind)
+
+
+def with_errors(series: Sequence[Any], errors: Sequence[Any]) -> tuple[list[Table], list[str]]:
+    """Each with its errors, a number or an array, as further columns; and the names of those."""
+    tables, headings = list(map(as_table, series)), []
+    try:
+        for table, given in zip(tables, errors, strict=True):
+            values = np.atleast_2d(np.asarray(getattr(given, "magnitude", given), float).T)
+            unit = f" ({given.units:~P})" if hasattr(given, "magnitude") else ""
+            headings = [f"given error {axis + 1}{unit}" for axis in range(len(values))]
+            table.columns += map(_series, np.broadcast_to(values, (len(values), len(table.lines))))
+            table.headings += headings
+    except ValueError:
+        raise InputError("The errors are not shaped like the data; give one a reading.") from None
+    return tables, headings
 
 
 def as_text(cell: Any) -> str:

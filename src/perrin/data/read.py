@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from itertools import compress
-from operator import not_
 from typing import Any
 
 import numpy as np
@@ -114,8 +112,10 @@ def _sources(path: Any) -> list[Any]:
     each = list(path) if isinstance(path, list | tuple | Iterator) else [path]
     if not each:
         raise InputError("No file was given; name at least one.")
-    is_path = [isinstance(one, str | os.PathLike) for one in each]
-    return [*expand(compress(each, is_path)), *compress(each, map(not_, is_path))]
+    if all(is_path := [isinstance(one, str | os.PathLike) for one in each]):
+        return expand(each)
+    pairs = zip(each, is_path, strict=True)
+    return [source for one, is_so in pairs for source in (expand([one]) if is_so else [one])]
 
 
 def _table(source: Any, options: Options) -> Table:

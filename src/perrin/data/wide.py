@@ -11,6 +11,7 @@ from perrin.arrays import Bools, Floats
 from perrin.data import cells
 from perrin.data.columns import clocks, rising
 from perrin.data.formats import CLOCK_NAMES, GENERIC
+from perrin.data.grid import find_grid
 from perrin.data.options import Options
 from perrin.data.table import Table, split_heading
 from perrin.data.units import quantity
@@ -116,7 +117,7 @@ def _from_rows(table: Table, columns: list[int]) -> Table:
     times = (
         pl.Series([table.headings[i] for i in columns]).cast(pl.Float64, strict=False).to_numpy()
     )
-    if len(grid) > 1 and _ticks(grid[0]) and (_ticks(grid[0], 0.999) or not _ticks(grid[1])):
+    if len(grid) > 1 and _ticks(grid[0]) and (_is_even(grid[0]) or not _ticks(grid[1])):
         table.notes.append(f"Took {table.place(0)} as the times.")
         times, grid, names, lines = grid[0], grid[1:], names[1:], lines[1:]
     row = np.repeat(np.arange(len(grid)), len(columns))
@@ -127,9 +128,15 @@ def _from_rows(table: Table, columns: list[int]) -> Table:
     return long.where(_unpadded(grid))
 
 
-def _ticks(row: Floats, evenness: float = 0.9) -> bool:
+def _ticks(row: Floats) -> bool:
     steps = np.diff(row)
-    return bool(len(steps) > 1 and 0 < steps.min() > evenness * steps.max())
+    return bool(len(steps) > 1 and 0 < steps.min() > 0.9 * steps.max())
+
+
+def _is_even(row: Floats) -> bool:
+    """But for the digits with which it was printed."""
+    grid = find_grid(row.copy(), np.array([0, len(row)]), in_order=True, trust_rows=True)
+    return bool(grid and grid.step > 0.9 * np.diff(row).min())
 
 
 def _unpadded(grid: Floats) -> Bools:

@@ -190,8 +190,8 @@ class _Field:
 def _follow_checks(field: _Field) -> None:
     linear = field.leader
     kinds = {finding.kind for finding in linear.solution.findings}
-    # Tracks or axes that differ fail every check, and neither a force nor jumps are why.
-    if kinds & {"tracks", "axes"}:
+    # A mixture of tracks that differ fails every check, and neither a force nor jumps are why.
+    if "tracks" in kinds:
         return
     if kinds & {"force", "noise"}:
         _try_nonlinear(field, linear.model.order, kinds)

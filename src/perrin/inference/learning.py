@@ -59,6 +59,11 @@ def learn_from(recording: Recording, basis: Basis, options: Options) -> tuple[Fi
         bounds = {name_among(term, chosen): (0, None) for term in positive}
         own: Any = {"fixed": used, "start": start, "bounds": bounds}
         own = {key: {**ours, **(options.get(key) or {})} for key, ours in own.items()}  # type: ignore[dict-item]
+        dropped = {name_among(t, offered) for t in offered} - {
+            name_among(t, chosen) for t in chosen
+        }
+        for key in ("start", "bounds"):
+            own[key] = {name: value for name, value in own[key].items() if name not in dropped}
         return fit(recording, equation, **(options | own))
 
     def with_all(terms: list[Term]) -> Fit:

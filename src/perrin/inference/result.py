@@ -265,10 +265,11 @@ class Fit(Fitted):
 
         return marginal_posterior(self.solution, shape, rate)
 
-    def plot(self, kind: str = "path", *names: str, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, kind: str | None = None, *names: str, ax: "Axes | None" = None) -> "Axes":
         from perrin.report.fit_plots import plot_fit
 
-        return plot_fit(self, kind, *names, ax=ax)
+        usual = "path" if self.frequencies is None else "spectrum"
+        return plot_fit(self, kind or usual, *names, ax=ax)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one HTML file that opens offline."""
@@ -281,8 +282,12 @@ class Fit(Fitted):
         return Verdicts(self.solution)
 
     def _own(self, tracks: Tracks | None) -> Tracks:
-        """In the units of the fit, which may have gone to SI."""
-        return self.tracks if tracks is None else in_same_units(tracks, units_of(self.tracks))
+        """In the units of the fit, which may have gone to SI. Unknown ones count as those."""
+        if tracks is None:
+            return self.tracks
+        pairs = zip(units_of(tracks), units_of(self.tracks), strict=True)
+        length, time, logged = (given and (fitted or given) for given, fitted in pairs)
+        return in_same_units(tracks, (length, time, logged))
 
     def _without_motion(self, estimate: Estimate) -> Estimate:
         if not self._verdicts.is_motionless or not estimate.stderr:

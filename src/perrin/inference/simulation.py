@@ -172,7 +172,7 @@ def _beginning(
     # What falls towards a point where all motion stops has no equilibrium to start from.
     is_absorbed = not at_state([*model.drift, *noises]).any()
     if initial is not None:
-        state[:] = initial.state[:, :size]
+        state[:] = np.where(np.isnan(near := initial.state[:, :size]), state, near)
     noise = at_state(noises)
     if not (
         model.is_linear or (noise.any() and np.isfinite(noise.sum() + at_state(model.drift).sum()))

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from perrin.errors import InputError
@@ -50,7 +51,7 @@ def _polars(frame: Frame) -> pl.DataFrame:
         return frame
     columns = [
         pl.Series(name, column.to_numpy(), nan_to_null=True)
-        if column.dtype.kind in "biufM"
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM"
         else pl.Series(name, column.to_numpy(object, na_value=None).tolist(), strict=False)
         for name, column in frame.items()
     ]

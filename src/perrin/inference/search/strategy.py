@@ -139,6 +139,10 @@ def _candidates(problem: Problem) -> Floats:
         is_log = problem.coordinates.shapes[index] == Shape.LOG
         if name in roles.exponents:
             variations.append((index, [0, -0.5, 2], True))
+        elif name in roles.poles:
+            # It starts on the side that its spelling suggests, and may as well lie on the other.
+            across = -2 * roles.poles[name] * np.sign(roles.locations[name][1])
+            variations.append((index, [0, across], True))
         elif name in roles.widths:
             variations.append((index, [0, -1.5, 1.5] if is_log else [0, -1, 2], True))
     starts = problem.balanced

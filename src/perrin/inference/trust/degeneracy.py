@@ -91,7 +91,8 @@ def _terms(problem: Problem, points: Floats, rng: np.random.Generator) -> Floats
     # stay where a force that has a range can be felt.
     positions[..., ::2] *= rng.uniform(0.5, 1.5, positions[..., ::2].shape)
     # Likewise, far from t = 0 a frequency and a phase look alike.
-    known[TIME] = rng.uniform(0, np.ptp(tracks.times), _SAMPLES) if model.is_driven else 0.0
+    known[TIME] = times = tracks.times[readings] if model.is_driven else np.zeros(_SAMPLES)
+    times[::2] -= times.min()
     for index, state in enumerate(model.states):
         is_position = index < len(model.axes)
         known[state] = positions[:, index] if is_position else speed * rng.normal(size=_SAMPLES)

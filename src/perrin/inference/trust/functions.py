@@ -109,7 +109,7 @@ def _mended(
     ratios = (values / value) ** SIDES
     promised = np.exp(abs((ends.point - solution.optimum.point) @ slope) / value)
     has_levelled = ends.is_open & (values > 0) & (ratios < _LEVELLED) & (promised > _LEVELLED**2)
-    has_run_away = ratios > [np.inf, _RUNAWAY]
+    has_run_away = ratios > promised * [np.inf, _RUNAWAY]
     if has_levelled.any():
         free = np.flatnonzero(solution.problem.free).tolist()
         points = [each.ends.point for each in solution.intervals(free, level)]
