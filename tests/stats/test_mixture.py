@@ -159,3 +159,9 @@ def test_many_overlapping_points_reach_the_peak_that_plain_steps_reach(kind):
     ).fit(points)
     assert found.score(points) == pytest.approx(plain.score(points), abs=1e-7)
     assert np.sort(found.weights_) == pytest.approx(np.sort(plain.weights_), abs=2e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"means_init": [[0], [10], [1000]]}])
+def test_a_wide_cluster_does_not_merge_two_narrow_ones(rng, options):
+    points = rng.normal([0, 10, 1000], [1, 1, 100], (300, 3)).ravel()
+    assert widths(GaussianMixture(3, **options).fit(points)) == pytest.approx([1, 1, 100], rel=0.15)

@@ -1,6 +1,7 @@
 """The search for the best mixture: many starts on a sample of the points, then one on all."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -57,13 +58,18 @@ class Search:
         return climb(table, mixture, self.floors, self.shape, passes, tolerance)
 
     def around(self, means: Floats, table: Floats) -> Floats:
-        """For (starts, k, d) means, equal round components as wide as the points lie about them."""
+        """For (starts, k, d) means, round components as wide as their nearest points lie."""
         starts, k, dims = means.shape
-        nearest = (np.sum(means**2, axis=2)[..., None] - 2 * means @ table[1:]).min(axis=1)
-        variances = (nearest + np.sum(table[1:] ** 2, axis=0)) @ table[0] / dims
+        distances = np.sum(means**2, axis=2)[..., None] - 2 * means @ table[1:]
+        distances += np.sum(table[1:] ** 2, axis=0)
+        owned = (distances == distances.min(axis=1, keepdims=True)) * table[0]
+        squares, shares = np.einsum("skn,skn->sk", owned, distances), owned.sum(axis=2)
+        # A mean with hardly a point near it takes the width of the others.
+        few = 1 / table.shape[1] ** 2
+        variances = (squares + few * squares.sum(axis=1, keepdims=True)) / (shares + few) / dims
         mixtures = np.zeros((starts, k, 1 + dims, 1 + dims))
         mixtures[..., 0, 0], mixtures[..., 1:, 0] = 1 / k, means
-        mixtures[..., 1:, 1:] = np.eye(dims) * variances[:, None, None, None]
+        mixtures[..., 1:, 1:] = np.eye(dims) * variances[..., None, None]
         return mixtures
 
     def best_start(
@@ -78,7 +84,7 @@ class Search:
         for i, mixture in enumerate(self.around(self._seeds(table, k, starts, method), table)):
             key = float(i)
             # Later starts skip k-means, which would steer them all to round clusters.
-            if method == "kmeans" and i < max(4, starts // 3):
+            if method == "kmeans" and i < max(4, starts // 3) and not _by_weight(i):
                 mixture, score, *_ = climb(table, mixture, self.floors, _K_MEANS, 10, 1e-3)
                 key = round(score, 4)
             distinct[key] = mixture
@@ -137,21 +143,26 @@ class Search:
         """(starts, k, d) points, each the best of a few drawn by distance from those before."""
         shares, columns = table[0], table[1:]
         squares, each = (columns**2).sum(axis=0), np.arange(starts)
-        spread_out = method in ("kmeans", "k-means++")
+        is_spread = ~_by_weight(each) & (method in ("kmeans", "k-means++"))
         nearest, seeds = np.full((starts, 1, len(shares)), np.inf), []
         for c in range(k):
-            chances = shares * (nearest if c and spread_out else nearest > 0)
+            chances = shares * np.where(is_spread[:, None, None] & (c > 0), nearest, nearest > 0)
             totals = np.cumsum(chances[:, 0], axis=1)
-            draws = self.rng.random((starts, 3 if c and spread_out else 1)) * totals[:, -1:]
+            draws = self.rng.random((starts, 3 if c else 1)) * totals[:, -1:]
             picks = np.array([*map(np.searchsorted, totals, draws, strict=True)])
             distances = (-2 * columns.T[picks.ravel()] @ columns).reshape(*picks.shape, -1)
             distances += squares
             distances += squares[picks, None]
             np.clip(distances, 0, nearest, out=distances)
-            best = (distances @ shares).argmin(axis=1)
+            best = (distances @ shares).argmin(axis=1) * is_spread
             nearest = distances[each, best, None]
             seeds.append(columns.T[picks[each, best]])
         return np.stack(seeds, axis=1)
+
+
+def _by_weight(start: Any) -> Any:
+    """Whether a start ignores distance, by which one wide cluster would draw all spare seeds."""
+    return (start >= 3) & (start % 2 == 1)
 
 
 def _floor(ordered: Floats, narrowest: float, count: float) -> tuple[float, bool]:
