@@ -36,6 +36,14 @@ def plain_python(p, x, y):
     return float(total)
 
 
+def writes_through_an_alias(p, x, y):
+    alias, copy, first = p, np.array(p), p[0]
+    alias *= 2
+    copy += 1
+    first += 1
+    return p[0] + p[1] * copy[2] - first
+
+
 class Model:
     def __init__(self, table):
         self.table = table
@@ -59,6 +67,7 @@ def fills_an_array(p):
     [
         branches,
         plain_python,
+        writes_through_an_alias,
         lambda p, x, y: np.sum(y * (x @ p) - np.logaddexp(0, np.dot(x, p))),
         lambda p, x, y: np.log(np.clip(np.where(y, special.expit(p @ x.T), 0.5), 0.1, 0.9)).mean(),
         lambda p, x, y: stats.norm.logpdf(x[:, 0], p[0], scale=np.exp(p[1])).sum(),
@@ -73,7 +82,7 @@ def fills_an_array(p):
 def test_broadcasting_gives_the_values_of_python(function):
     batched = Callback(function, (X, Y), vectorized=False)
     batched.expect(1, 1)
-    truth = [function(point, X, Y) for point in POINTS]
+    truth = [function(point.copy(), X, Y) for point in POINTS]
     assert batched.routes["broadcast"](POINTS) == pytest.approx(truth, rel=1e-12)
 
 
@@ -102,12 +111,10 @@ def test_a_function_with_side_effects_is_called_once_a_point():
 
 
 def test_a_route_that_disagrees_is_dropped():
-    def writes_through_an_alias(p):
-        alias = p
-        alias *= 2
-        return p[0]
+    def asks_for_the_type(p):
+        return (1 + np.isscalar(p[0])) * p[0]
 
-    batched = Callback(writes_through_an_alias, None, vectorized=False)
+    batched = Callback(asks_for_the_type, None, vectorized=False)
     batched.expect(1, 1)
     assert np.array_equal(batched(POINTS), 2 * POINTS[:, 0])
     assert list(batched.routes) == ["python"]

@@ -60,3 +60,10 @@ def test_bad_chains_are_never_converged(draws):
     posterior = Posterior({"bad": draws})
     assert not posterior.converged
     assert "Not converged: for bad" in repr(posterior)
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.98])
+def test_independent_draws_of_two_values_have_converged(chance):
+    posterior = Posterior({0: np.random.default_rng(0).random((4, 2000)) < chance})
+    assert posterior.converged
+    assert posterior.diagnostics["0"].ess_tail == pytest.approx(8000, rel=0.15)

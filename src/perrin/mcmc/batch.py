@@ -43,7 +43,9 @@ class Batch(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Batch:
         key = key if isinstance(key, tuple) else (key,)
         rest = () if any(part is ... for part in key) else (...,)
-        return Batch(self.values[(*key, *rest, slice(None))], self.sizes)
+        values = self.values[(*key, *rest, slice(None))]
+        # One element of an array is a number of its own, and not a view.
+        return Batch(values.copy() if values.ndim == 1 else values, self.sizes)
 
     def __array__(self, *_: Any, **__: Any) -> Any:
         raise TypeError("A batch is not one array.")
@@ -51,6 +53,12 @@ class Batch(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if options.get("out", [None])[0] is self:  # As in `total += term`.
             del options["out"]
+            result = self.__array_ufunc__(ufunc, method, *inputs, **options)
+            if not self.ndim or result is NotImplemented:
+                return result
+            # An array changes under each of its names.
+            np.copyto(self.values, result.values)
+            return self
         if method != "__call__" or options or (ufunc.signature and ufunc is not np.matmul):
             return NotImplemented
         if ufunc is np.matmul:
@@ -83,13 +91,13 @@ def reduced(function: Callable[..., Any], value: Any, axis: Any = None, **option
     return Batch(function(value.values, axis=axes, **options), value.sizes)
 
 
-def gathered(value: Any, dtype: Any = None) -> Any:
-    """`np.array`, for what may be a batch or a nested list with batches in it."""
+def gathered(value: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+    """`np.asarray`, for what may be a batch or a nested list with batches in it."""
     if isinstance(value, list | tuple):
         value = [gathered(item) if isinstance(item, list | tuple) else item for item in value]
         if (batch := _first_batch(value)) is not None:
             value = Batch(np.stack(np.broadcast_arrays(*map(_values, value))), batch.sizes)
-    return elementwise(partial(np.asarray, dtype=dtype), value)
+    return elementwise(partial(np.asarray, dtype=dtype, copy=copy), value)
 
 
 def _first_batch(values: Any) -> Batch | None:

@@ -129,7 +129,7 @@ _REPLACEMENTS: dict[Any, Any] = {
     float: _float,
     min: partial(_extreme, np.less),
     max: partial(_extreme, np.greater),
-    np.array: gathered,
+    np.array: partial(gathered, copy=True),
     np.asarray: gathered,
     np.sum: partial(reduced, np.sum),
 }

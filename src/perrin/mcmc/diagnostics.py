@@ -47,10 +47,12 @@ def diagnose(draws: Floats) -> Diagnostics:
     scores, unit = _normal_scores(halves), np.ptp(draws)
     with np.errstate(all="ignore"):
         widths = _normal_scores(abs(halves - np.median(halves)))
+        # Draws of few values may have one width, or none beyond a quantile.
+        tails = [1.0 * tail for edge in (low, high) if np.ptp(1 * (tail := halves <= edge))]
         return Diagnostics(
-            float(np.maximum(_r_hat(scores), _r_hat(widths))),
+            float(np.fmax(_r_hat(scores), _r_hat(widths))),
             _effective_size(scores),
-            float(np.min([_effective_size(1.0 * (halves <= edge)) for edge in (low, high)])),
+            float(np.min([_effective_size(tail) for tail in tails or [scores]])),
             float(unit * np.std(draws / unit, ddof=1) / np.sqrt(_effective_size(halves / unit))),
         )
 

@@ -38,7 +38,7 @@ class Posterior:
     units: Mapping[str, str | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        draws = {name: np.asarray(values, float).view() for name, values in self.draws.items()}
+        draws = {str(key): np.asarray(values, float).view() for key, values in self.draws.items()}
         shapes = {values.shape for values in draws.values()}
         if len(shapes) != 1 or len(min(shapes)) != 2 or 0 in min(shapes):
             raise InputError(f"The draws have shapes {shapes}; give each as (chains, draws).")
