@@ -55,3 +55,10 @@ def test_white_noise_stays_in_its_band(relaxing, holed, lengths):
 
     assert np.mean([inside(0) for _ in range(200)]) == pytest.approx(0.95, abs=0.025)
     assert np.mean([inside(0.5)[0] for _ in range(20)]) < 0.2
+
+
+@pytest.mark.parametrize(("period", "burst"), [(100, 10), (300, 3)])
+def test_readings_in_bursts_keep_their_correlation_time(relaxing, period, burst):
+    frames = np.flatnonzero(np.arange(4000 * period) % period < burst)
+    x = relaxing(np.exp(-1 / (3 * period)), 4000 * period)[frames]
+    assert stats.correlation_time(x, t=frames) == pytest.approx(3 * period, rel=0.2)

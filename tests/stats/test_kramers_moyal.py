@@ -50,3 +50,10 @@ def test_units_and_origin_convert(relaxing):
     np.testing.assert_allclose(second.sixth.high, first.sixth.high * 1e-54 / 3600, rtol=1e-6)
     with pytest.raises(InputError, match="more data"):
         stats.kramers_moyal(x[:20])
+
+
+def test_double_steps_alone_are_refused(relaxing):
+    x = relaxing(0.9, 5000)
+    x[3::2] = np.nan
+    with pytest.raises(InputError, match="consecutive readings"):
+        stats.kramers_moyal(x, dt=1)

@@ -140,3 +140,24 @@ def test_labels_follow_the_rows_of_a_table():
     frame = pd.DataFrame({"track": [0, 1] * 50, "t": np.arange(100) // 2, "x": x.ravel()})
     found = stats.compare_groups(frame, by=np.array(["a", "b"] * 50)).to_dict()
     assert found == stats.compare_groups(frame.assign(kind=["a", "b"] * 50), by="kind").to_dict()
+
+
+@pytest.mark.parametrize("axis", [None, "x"])
+def test_labels_follow_a_shuffled_series(relaxing, rng, axis):
+    labels = np.repeat(["a", "b"], 200)
+    series = pd.Series(relaxing(0.8, 400) + 9 * (labels == "b"), pd.date_range("2020", periods=400))
+    order = rng.permutation(400)
+    found = stats.compare_groups(series.iloc[order], labels[order], axis=axis).groups[1]
+    assert found == stats.compare_groups(series.to_numpy(), labels).groups[1]
+
+
+def test_nan_among_words_is_no_group(rng):
+    groups = stats.compare_groups(rng.normal(size=30), ["a", "b", np.nan] * 10).groups
+    assert [group.name for group in groups] == ["a", "b"]
+
+
+def test_the_split_is_on_the_datas_own_clock(rng):
+    series = pd.Series(rng.normal(size=48), pd.date_range("2020-01-01", periods=48, freq="h"))
+    assert stats.before_after(series, "2020-01-02", zone="Asia/Tokyo").groups[0].n == 24
+    times = (np.arange(48) - 20) * 1e-6
+    assert stats.before_after(series.to_numpy(), -1e-5, t=times).groups[0].n == 10

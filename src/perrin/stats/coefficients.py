@@ -65,7 +65,7 @@ def kramers_moyal(
     pieces = cut_into_pieces(x, layout.starts)
     sums = np.zeros((pieces[:, 3].max() + 1, bin_of[-1] + 1, 2, 9))
     _add_powers(x, layout.ticks, pieces, origin, width, bin_of, sums)
-    sums = sums[:, sums[:, :, int(extrapolate), 0].sum(axis=0) >= _FEWEST_STEPS]
+    sums = sums[:, sums[:, :, : 1 + extrapolate, 0].sum(axis=0).min(axis=1) >= _FEWEST_STEPS]
     if not sums.size:
         raise InputError(
             f"No bin holds {_FEWEST_STEPS} steps between consecutive readings; "

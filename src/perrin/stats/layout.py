@@ -38,7 +38,18 @@ class Layout(NamedTuple):
         longest = min(span, max(span // 4, 30))
         count = int(np.log(longest) / np.log(ratio)) + 2
         spaced = np.rint(np.geomspace(1, longest, count)).astype(np.int64)
-        return np.union1d(np.arange(1, min(longest, 16) + 1), spaced)
+        spaced = np.union1d(np.arange(1, min(longest, 16) + 1), spaced)
+        return np.union1d(spaced, self._next_paired(spaced[16:])) if len(self.ticks) else spaced
+
+    def _next_paired(self, lags: Ints) -> Ints:
+        """From each lag, the next that has pairs: most fall between readings taken in bursts."""
+        track = self.spans.argmax()
+        ticks = self.ticks[self.starts[track] : self.starts[track + 1]]
+        origins = ticks[:256, None]
+        later = np.searchsorted(ticks, origins + lags - 0.5)
+        reached = np.where(later < len(ticks), ticks.take(later, mode="clip") - origins, np.inf)
+        nearest = np.floor(reached.min(axis=0) + 0.5)
+        return np.asarray(nearest[nearest <= lags.max(initial=0)], np.int64)
 
     def velocities(self) -> Layout:
         """The mean velocity from each cell to the next, where that is about a step later."""

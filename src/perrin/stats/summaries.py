@@ -1,5 +1,6 @@
 """One series in a few numbers, and the differences between groups or across a date."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -83,10 +84,13 @@ def compare_groups(
         return _compare({name: _series(each, axis) for name, each in data.items()}, level)
     if isinstance(by, str) and not isinstance(data, Tracks):
         data = as_tracks(data, by=by)
-    elif hasattr(data, "columns") and np.shape(by) == (len(data),):
-        # The labels go with the rows, which become readings in another order.
-        data = as_tracks(data)
-        by = np.asarray(by)[data.rows]
+    elif not isinstance(data, Tracks) and np.shape(by) == (len(data),):
+        # As text, a NaN in a list would pass for a label.
+        by = np.asarray(by, object if np.asarray(by).dtype.kind == "U" else None)
+        if axis or hasattr(data, "columns") or _is_dated(data):
+            # The labels go with the rows, which become readings in another order.
+            data = as_tracks(data)
+            by = by if data.rows is None else by[data.rows]
     values, starts = _series(data, axis)
     if isinstance(data, Tracks) and isinstance(by, str) and by in data.labels:
         by = np.repeat(data.labels[by], np.diff(starts))
@@ -109,7 +113,8 @@ def before_after(
     level: float = 0.95,
 ) -> GroupComparison:
     """The readings from a time, or a date in `zone`, onwards against those before it."""
-    tracks = one_axis(as_tracks(data, dt=dt, t=t), axis)
+    is_local = zone and t is None and dt is None and not isinstance(data, Tracks)
+    tracks = one_axis(as_tracks(data, dt=dt, t=t, **({"zone": zone} if is_local else {})), axis)
     # A reading at that very time must not fall before it through rounding.
     after = tracks.times >= _on_clock(tracks, when, zone) - 1e-6 * (tracks.step or 0)
     if min(after.sum(), (~after).sum()) < 2:
@@ -122,7 +127,7 @@ def before_after(
 
 def _on_clock(tracks: Tracks, when: Any, zone: str | None) -> float:
     if tracks.epoch is None:
-        if isinstance(when, date | np.datetime64) or str(when).count("-") > 1:
+        if isinstance(when, date | np.datetime64) or re.search(r"\d-\w+-\d", str(when)):
             raise InputError(f"The data have no dates to set {when} against; give a time instead.")
         return magnitude(when, (0, 1, 0, 0), None, tracks.time_unit)
     import pandas as pd
@@ -144,8 +149,13 @@ def _count(values: Floats) -> int:
     return int(np.count_nonzero(~np.isnan(values)))
 
 
+def _is_dated(data: Any) -> bool:
+    return hasattr(getattr(data, "index", None), "tz")
+
+
 def _series(data: Any, axis: str | None) -> tuple[Floats, Ints]:
-    if isinstance(data, Tracks) or axis or (values := columns_of(data, 2)).shape != (len(data),):
+    is_timed = isinstance(data, Tracks) or _is_dated(data)
+    if is_timed or axis or (values := columns_of(data, 2)).shape != (len(data),):
         tracks = one_axis(as_tracks(data), axis)
         return tracks.positions[0], tracks.starts
     return values, np.array([0, len(values)])
