@@ -55,6 +55,13 @@ def test_a_closed_pipe_ends_quietly_and_is_no_failed_fit(table, unbuffered):
     assert (outcome.returncode, outcome.stderr) == (128 + signal.SIGPIPE, b"")
 
 
+@posix
+def test_no_standard_output_is_no_fault(table):
+    command = ["sh", "-c", '"$@" >&-', "sh", *PERRIN, "inspect", table]
+    outcome = subprocess.run(command, stderr=subprocess.PIPE)
+    assert (outcome.returncode, outcome.stderr) == (0, b"")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_is_named(table):
     with Path("/dev/full").open("w") as full:

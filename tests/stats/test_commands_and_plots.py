@@ -51,6 +51,9 @@ def test_mixture_command(run, tmp_path, rng):
     assert "1 row with a missing value in b" in done.stderr
     labels = pd.read_csv(tmp_path / "labels.csv").component
     np.testing.assert_array_equal(labels, [1] * 50 + [0] * 149 + [np.nan])
+    again = "--columns", "a,component", "-k", 1, "--labels", tmp_path / "again.csv"
+    assert run("mixture", tmp_path / "labels.csv", *again).returncode == 0
+    assert {"component", "component_new"} < {*pd.read_csv(tmp_path / "again.csv")}
     refused = run("mixture", path, "--labels", path)
     assert refused.returncode == 2
     assert "is an input" in refused.stderr

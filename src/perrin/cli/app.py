@@ -47,6 +47,7 @@ def overview(
     perrin fit bead.txt --dt "1 ms" --model trap --report bead.html
     perrin learn cells.csv --order 2
     """
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115, PTH123  # It may be closed.
     # Windows redirects output in a code page that lacks the superscripts of units.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -88,6 +88,8 @@ def mixture(
     if labels:
         shares = pd.DataFrame(model.predict_proba(table), table.index).add_prefix("probability_")
         shares["component"] = pd.array(model.predict(table))
+        while (is_taken := shares.columns.isin(whole.columns)).any():
+            shares.columns = shares.columns.where(~is_taken, shares.columns + "_new")
         write_table(pd.concat([whole, shares], axis=1), labels)
     if plot:
         pairs = views_of(table.shape[1])
