@@ -16,8 +16,8 @@ def experiment(walks, table):
     def experiment(seed, scatter=0.3):
         movies = np.repeat([1, 2], 4) * np.exp(scatter * np.random.default_rng(seed).normal(size=8))
         tracks = walks(movies.repeat(20), 20, seed, error=0, blur=False)
-        labels = {"drug": np.repeat(["none", "taxol"], 80), "movie": np.arange(160) // 20 % 4}
-        return table(tracks, **labels).replace("none", "control")
+        labels = {"drug": np.repeat(["control", "taxol"], 80), "movie": np.arange(160) // 20 % 4}
+        return table(tracks, **labels)
 
     return experiment
 
@@ -81,3 +81,11 @@ def test_files_are_conditions_or_replicates(experiment, run, tmp_path):
     assert found["replicate"] == "file"
     assert found["ratios"]["control"]["D"]["value"] == pytest.approx(0.5, rel=0.15)
     assert run("fit", tmp_path / "*.csv", "--replicate", "movie").returncode == 2
+
+
+def test_an_empty_cell_is_no_replicate(experiment):
+    frame = experiment(0)
+    frame["movie"] = frame.movie.where(frame.track % 10 > 0)
+    found = perrin.conditions(frame, "diffusion", by="drug", replicate="movie", dt=0.01, **EXACT)
+    assert len(found.units) == 8
+    assert found.warnings[0] == "Left out 16 tracks with no movie."

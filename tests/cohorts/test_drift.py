@@ -51,3 +51,10 @@ def test_slow_tracks_do_not_inherit_the_jitter_of_fast_ones(walks, table):
 def test_one_track_has_no_common_drift(walks):
     with pytest.raises(perrin.InputError, match="No two tracks"):
         perrin.remove_drift(walks([1], 50, 7), dt=1)
+
+
+def test_hot_pixels_leave_every_position_finite(walks, table):
+    frame = table(walks([1.0] * 100, 12, seed=1, error=0, blur=False))
+    frame.loc[frame.track < 30, ["x", "y"]] = 1.0
+    positions = perrin.remove_drift(frame, dt=0.01).positions.reshape(2, 100, 12)
+    assert np.var(np.diff(positions[:, 30:])) == pytest.approx(0.02, rel=0.1)

@@ -118,3 +118,24 @@ def test_a_file_that_cannot_be_read_gets_a_row(walks, table, run, tmp_path):
     assert [name[-5] for name in rows["file"]] == list("abbbccc")
     assert (rows["status"] == "ok").tolist() == [False, True, True, True, True, False, True]
     assert rows["D"][1] == pytest.approx(rows["D"][4])
+
+
+def test_a_faster_track_leaves_the_others_as_they_were(walks):
+    tracks = walks([1.0] * 7, 400, seed=3, error=0.01)
+    times = [0.01 * np.arange(400)] * 6 + [0.001 * np.arange(400)]
+    alone = perrin.fit_each(tracks[:6], "diffusion", t=times[:6])
+    together = perrin.fit_each(tracks, "diffusion", t=times)
+    assert together.D[:6].to_numpy() == pytest.approx(alone.D, rel=1e-3)
+    assert together.D[6] == pytest.approx(10, rel=0.2)
+
+
+def test_files_with_other_columns_lose_none(walks, table, tmp_path):
+    frames = [table(walks([1.0] * 2, 30, seed), dose=seed or "none") for seed in range(2)]
+    paths = [tmp_path / "xy.csv", tmp_path / "xz.csv"]
+    frames[0].to_csv(paths[0], index=False)
+    frames[1].rename(columns={"y": "z"}).to_csv(paths[1], index=False)
+    rows = perrin.fit_each(paths, "drift", dt=0.01)
+    assert rows[["velocity_y", "velocity_z"]].notna().sum().tolist() == [2, 2]
+    frames[1].to_csv(paths[1], index=False)
+    tracks = perrin.read(paths, dt=0.01, by="dose")
+    assert sorted(set(tracks.labels["dose"])) == ["1", "none"]

@@ -116,3 +116,13 @@ def test_so_many_readings_that_intervals_come_from_the_curvature(model, truth):
     for name, value in truth.items():
         assert found[name].low < found[name].value < found[name].high
         assert abs(found[name].value - value) < 4 * found[name].stderr
+
+
+def test_hot_pixels_change_no_estimate(walks):
+    tracks = walks(TWO[:300], 12, seed=5)
+    clean = perrin.populations(tracks, dt=0.01)
+    found = perrin.populations([*tracks, *[np.ones((12, 2))] * 20], dt=0.01)
+    assert coefficients(found) == pytest.approx(coefficients(clean), rel=0.01)
+    assert found.weights == pytest.approx(clean.weights, abs=0.002)
+    assert (found.membership[300:, 0] == 1).all()
+    assert "20 tracks whose position never changes" in found.warnings[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from perrin import InputError
+from perrin import InputError, read
 
 
 def table(heading, *columns, separator=","):
@@ -155,3 +155,11 @@ def test_tracks_come_in_the_order_of_their_numbers_however_the_rows_lie(read_tex
     assert tracks.names.tolist() == ["bead", "cell_2", "cell_9", "cell_10"]
     assert np.array_equal(tracks.positions[0], x[[1, 2, 3, 0]].ravel())
     assert tracks.rows[0] == 2 + min(piece, rows)
+
+
+@pytest.mark.parametrize("rows", [60, 300_000])
+@pytest.mark.parametrize("names", [("None", "taxol"), ("-", "+"), ("none", "10")])
+def test_the_name_of_a_control_is_not_a_missing_value(tmp_path, names, rows):
+    lines = (f"{i // 10},{i % 10},{i % 7}.25,{names[i // 10 % 2]}\n" for i in range(rows))
+    (path := tmp_path / "cells.csv").write_text("track,frame,x,drug\n" + "".join(lines))
+    assert {*read(path, by="drug").labels["drug"]} == {*names}

@@ -39,14 +39,14 @@ def text(table: Table, index: int, sample: int | None = None) -> pl.Series:
     """Trimmed, with null for each spelling of a missing value; or a sample of the other cells."""
     column = table.columns[index]
     column = column if sample is None else column.drop_nulls().head(100 * sample)
-    cells = _trimmed(column, table.missing)
+    cells = _trimmed(column, [*MISSING, *table.missing])
     return cells if sample is None else cells.drop_nulls().head(sample)
 
 
 def _trimmed(column: pl.Series, missing: Sequence[str]) -> pl.Series:
     column = column.to_physical() if column.dtype == pl.Duration else column
     cells = column.cast(pl.String).str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in([*MISSING, *missing]), None)
+    return cells.set(cells.str.to_lowercase().is_in(missing), None)
 
 
 def is_numeric(table: Table, index: int) -> bool:
@@ -93,17 +93,21 @@ def labels(table: Table, index: int) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.eq_missing(column).all() else column
-    return labels_of_runs(column.rle(), table.missing)
+    return labels_of_runs(column.rle(), table, index)
 
 
-def labels_of_runs(runs: pl.Series, missing: Sequence[str]) -> pl.Series:
+def labels_of_runs(runs: pl.Series, table: Table, index: int) -> pl.Series:
     """Names come in long runs, and each run is tidied once."""
     lengths, values = runs.struct.unnest()
     owners = np.arange(len(runs), dtype=np.uint32).repeat(lengths.to_numpy())
     # A number that stands for a lost position, such as 0, may still be a track's name.
-    marks = zip(missing, marked_numbers(missing), strict=True)
+    marks = zip(table.missing, marked_numbers(table.missing), strict=True)
     words = [mark for mark, value in marks if value is None or value < 0]
-    return _names(_trimmed(values, words))[pl.Series(owners)].alias(runs.name)
+    blanks = set(MISSING)
+    if index in table.conditions:
+        # What controls are called: no drug, or - beside +.
+        blanks -= {"none", "nil", *"-" * values.cast(pl.String).str.contains(r"^\s*\+").any()}
+    return _names(_trimmed(values, [*blanks, *words]))[pl.Series(owners)].alias(runs.name)
 
 
 def _as_whole(cells: pl.Series) -> pl.Series | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perrin.data.tracks import Tracks
 from perrin.data.units import factor, in_units
@@ -47,7 +49,7 @@ def combine(parts: Sequence[Tracks], files: Sequence[str]) -> Tracks:
     origin = np.repeat(files, [part.n_tracks for part in parts])
     names = np.concatenate([part.names.astype(str) for part in parts])
     shared = [name for name in first.labels if all(name in part.labels for part in parts)]
-    labels = {name: np.concatenate([p.labels[name] for p in parts]) for name in shared}
+    labels = {name: _joined([part.labels[name] for part in parts]) for name in shared}
     notes: dict[str, list[str]] = {}
     for part, file in zip(parts, files, strict=True):
         for note in part.notes:
@@ -71,3 +73,9 @@ def combine(parts: Sequence[Tracks], files: Sequence[str]) -> Tracks:
             for note, own in notes.items()
         ),
     )
+
+
+def _joined(labels: list[NDArray[Any]]) -> NDArray[Any]:
+    """As text, unless every file has numbers."""
+    are_numbers = all(own.dtype.kind in "biuf" for own in labels)
+    return np.concatenate(labels if are_numbers else [own.astype(str) for own in labels])

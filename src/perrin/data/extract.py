@@ -38,7 +38,8 @@ def extract(table: Table, options: Options) -> Tracks:
     roles = choose(table, form, options)
     spare = _unused(table, roles)
     labels = label_columns(table, roles) if options.track is None else []
-    table = replace(table.whole(roles.used + labels, roles.naming + labels), missing=table.missing)
+    table = replace(table, conditions=roles.by).whole(roles.used + labels, roles.naming + labels)
+    table = replace(table, missing=options.missing_marks, conditions=roles.by)
     if options.track is None:
         table = _settle_tracks(table, roles, labels, options)
     unused = [table.label(index) for index in spare if index not in roles.track]

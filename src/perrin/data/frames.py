@@ -104,7 +104,7 @@ def _series(values: Any) -> pl.Series:
         fine = np.datetime_data(array.dtype)[0] == "ns"
         return pl.Series(array.astype(f"{array.dtype.kind}8[{'ns' if fine else 'us'}]"))
     if array.dtype.kind not in "iuf":
-        return pl.Series(map(as_text, array), dtype=pl.String)
+        return pl.Series(["" if cell is None else as_text(cell) for cell in array], dtype=pl.String)
     native = np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
     series = pl.Series(np.ascontiguousarray(array, native))
     masked = np.ma.is_masked(values)

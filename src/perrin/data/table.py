@@ -38,12 +38,14 @@ class Table:
     """None where nothing in the table tells which mark it is."""
     decimal_given: bool = False
     missing: Sequence[str] = ()
-    rest: Callable[[Sequence[int] | None, Sequence[int]], "Table"] | None = None
+    conditions: Sequence[int] = ()
+    """The columns of labels in which 'none' is a label like any other."""
+    rest: Callable[[Sequence[int] | None, Sequence[int], Sequence[int]], "Table"] | None = None
     """Set if these are only the first rows of a large file; reads all rows of the given columns."""
 
     def whole(self, columns: Sequence[int] | None = None, names: Sequence[int] = ()) -> Table:
         """`names` are those of the columns that will serve only as labels."""
-        return self.rest(columns, names) if self.rest else self
+        return self.rest(columns, names, self.conditions) if self.rest else self
 
     def where(self, wanted: Bools) -> Table:
         columns = [each.filter(wanted) if len(each) else each for each in self.columns]

@@ -37,8 +37,8 @@ def read_text(data: bytes | mmap, options: Options) -> Table:
     except InputError, UnicodeError:
         return _read_all(data, options)
 
-    def rest(used: Sequence[int] | None, names: Sequence[int]) -> Table:
-        marked = replace(head, missing=options.missing_marks)
+    def rest(used: Sequence[int] | None, names: Sequence[int], conditions: Sequence[int]) -> Table:
+        marked = replace(head, missing=options.missing_marks, conditions=conditions)
         clean = used and _read_clean(data, marked, separator, used, names)
         return clean or _read_all(data, options)
 
@@ -95,7 +95,7 @@ def _read_clean(
     if "0" in runs and runs["0"].struct["value"].str.contains(_REMARK).any():
         return None
     found = pl.concat(frames).to_dict()
-    found |= {name: labels_of_runs(runs[name], head.missing) for name in named}
+    found |= {name: labels_of_runs(runs[name], head, int(name)) for name in named}
     if (count := _filled_rows(list(found.values()), separator)) is None:
         return None
     columns = [found.get(name, pl.Series()).head(count) for name in schema]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from perrin.arrays import Floats, Ints
+from perrin.arrays import Bools, Floats, Ints
 from perrin.data.set_aside import SetAside
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
@@ -24,6 +24,16 @@ def step_totals(tracks: Tracks) -> tuple[Ints, Floats]:
         counts += np.maximum(lengths - 1, 0)
         squares[lengths > 0] += np.add.reduceat(steps * steps, begins)
     return counts, squares
+
+
+def are_frozen(tracks: Tracks) -> Bools:
+    """Tracks that stand still for longer than rounding explains, as a hot pixel does."""
+    steps, squares = step_totals(tracks)
+    if not (is_constant := (squares == 0) & (steps > 0)).any() or not squares.any():
+        return np.zeros(tracks.n_tracks, bool)
+    others = tracks.select(squares > 0).positions
+    chance = np.mean(np.diff(others) == 0)
+    return np.asarray(is_constant & (chance**steps * tracks.n_tracks < 1))
 
 
 def labelled(tracks: Tracks | SetAside, columns: Mapping[str, Any]) -> dict[str, Any]:

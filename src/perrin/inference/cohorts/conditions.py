@@ -112,7 +112,7 @@ def conditions(
     given, asked = pop_timing(options), label_columns(by, replicate)
     tracks = as_tracks(data, **given, **({} if isinstance(data, Tracks) else {"by": asked}))
     by, replicate = _label(tracks, by, asked), replicate and _label(tracks, replicate, asked)
-    tracks, left_out = _with_condition(tracks, by)
+    tracks, left_out = _with_labels(tracks, by, replicate)
     names = [key[0] for key in groups_of(tracks, [by])[0]]
     if len(names) < 2:
         raise InputError(f"Every track has the {by} {names[0]!r}; give two conditions or more.")
@@ -163,12 +163,15 @@ def _label(tracks: Tracks, name: str, asked: list[str]) -> str:
     return name if name in tracks.labels else spelt.get(name.casefold(), name)
 
 
-def _with_condition(tracks: Tracks, by: str) -> tuple[Tracks, list[str]]:
-    """An empty cell is no condition, least of all the reference, as which it would sort."""
-    known = has_label(tracks.labels.get(by, np.empty(0)))
-    if known.all() or not known.any():
-        return tracks, []
-    return tracks.select(known), [f"Left out {counted(int(sum(~known)), 'track')} with no {by}."]
+def _with_labels(tracks: Tracks, *names: str | None) -> tuple[Tracks, list[str]]:
+    """An empty cell is no replicate and no condition, least of all the reference."""
+    warnings = []
+    for name in filter(None, names):
+        known = has_label(tracks.labels.get(name, np.empty(0)))
+        if known.any() and not known.all():
+            tracks = tracks.select(known)
+            warnings.append(f"Left out {counted(int(sum(~known)), 'track')} with no {name}.")
+    return tracks, warnings
 
 
 def _fit_units(

@@ -108,4 +108,6 @@ def _variances(steps: Floats, owners: Ints, frames: Ints, n_tracks: int) -> Floa
         real = max(0.0, np.average((logs - centre) ** 2 - chance, weights=1 / chance))
         variances[:] = 1.0
         variances[seen] = np.exp((logs - centre) * real / (real + chance))
+        # Tracks that are copies of each other would otherwise take all the weight, to the last bit.
+        variances = variances.clip(1e-6 * variances.max())
     return variances

@@ -24,7 +24,7 @@ from perrin.inference.cohorts.rows import Batch, RowFitter
 from perrin.inference.cohorts.tables import Journal, check_table, write_table
 from perrin.inference.cohorts.workers import or_threads
 from perrin.inference.posing.options import Options, check_options, plain_option, pop_timing
-from perrin.inference.posing.recording import Recording, prepare
+from perrin.inference.posing.recording import Recording, Steps, prepare
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 
@@ -70,9 +70,9 @@ def fit_each(
         if len(paths) > 1:
             files = _Files.like_first(job, paths, given)
             parts = journal.parts(files, paths, str, files.identify, executor)
-            table, units = pl.concat(parts, how="diagonal_relaxed"), files.units[:2]
-            remarks = table[_REMARKS].drop_nulls().to_list()
-            table = table.select(max(parts, key=lambda part: part.width).columns).drop(_REMARKS)
+            widest = max(parts, key=lambda part: part.width).clear()
+            table, units = pl.concat([widest, *parts], how="diagonal_relaxed"), files.units[:2]
+            table, remarks = table.drop(_REMARKS), table[_REMARKS].drop_nulls().to_list()
         else:
             recording = job.prepare(as_tracks(data, **given))
             table, tracks = job.table(recording, journal, executor), recording.tracks
@@ -97,22 +97,23 @@ class _Job:
         return recording.in_si if self.fitter.model.uses_boltzmann else recording
 
     def table(self, recording: Recording, journal: Journal, executor: Any) -> pl.DataFrame:
-        tracks, members = recording.tracks, list(self.fitter.batches(recording.tracks))
+        tracks, runs = recording.tracks, list(self.fitter.batches(recording))
 
-        def load(chosen: Ints) -> Batch:
-            return Batch(replace(tracks.select(chosen), notes=(), source={}), (), recording.steps)
+        def load(run: tuple[Ints, Steps]) -> Batch:
+            return Batch(replace(tracks.select(run[0]), notes=(), source={}), (), run[1])
 
-        def identify(chosen: Ints) -> Any:
-            own = tracks.select(chosen)
+        def identify(run: tuple[Ints, Steps]) -> Any:
+            own = tracks.select(run[0])
             numbers = [
                 np.asarray(a, float).tobytes() for a in (own.positions, own.errors, own.times)
             ]
             text = [a.tolist() for a in (own.starts, own.names, *own.labels.values())]
-            units = own.axes, own.length_unit, own.time_unit, recording.steps
+            units = own.axes, own.length_unit, own.time_unit, run[1]
             return numbers, repr((text, list(own.labels), units))
 
-        table = pl.concat(journal.parts(self.fitter, members, load, identify, executor))
-        return _with_set_aside(table[np.argsort(np.concatenate(members))], tracks)
+        table = pl.concat(journal.parts(self.fitter, runs, load, identify, executor))
+        order = np.argsort(np.concatenate([members for members, _ in runs]))
+        return _with_set_aside(table[order], tracks)
 
 
 @dataclass(frozen=True)

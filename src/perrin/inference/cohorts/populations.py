@@ -9,7 +9,7 @@ import numpy as np
 
 from perrin.arrays import Floats
 from perrin.data.tracks import Tracks, counted
-from perrin.inference.cohorts.census import labelled, step_totals
+from perrin.inference.cohorts.census import are_frozen, labelled, step_totals
 from perrin.inference.result import Fit
 from perrin.inference.trust.estimate import Estimate, finite
 from perrin.mappings import ReadOnly
@@ -53,6 +53,12 @@ class Populations:
         steps, squares = step_totals(pooled.tracks)
         order = np.argsort(squares @ membership / (steps @ membership))
         membership = membership[:, order]
+        is_frozen = are_frozen(pooled.tracks)
+        membership[is_frozen] = order == order[0]
+        frozen = [
+            f"Left out of the estimates {counted(int(is_frozen.sum()), 'track')} whose position "
+            "never changes, and listed them with the least mobile population."
+        ]
         membership.flags.writeable = False
         unsettled = ["The search did not converge; try fewer populations, or a simpler model."]
         needed = min(bic, key=bic.__getitem__)
@@ -60,6 +66,7 @@ class Populations:
         # Failed checks of the pooled fit mean something only if that fit is the answer.
         is_plain = len(order) == 1 and estimates[0].keys() == pooled.params.keys()
         inherited = pooled.warnings if is_plain else pooled.solution.problem.recording.warnings
+        own = *unsettled * (not converged), *surplus * (needed < len(order))
         return cls(
             pooled.model,
             pooled.tracks,
@@ -69,7 +76,7 @@ class Populations:
             log_likelihood,
             converged,
             ReadOnly(bic),
-            (*unsettled * (not converged), *surplus * (needed < len(order)), *inherited),
+            (*own, *frozen * bool(is_frozen.any()), *inherited),
             pooled.provenance,
         )
 

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from perrin.arrays import Floats, Ints
-from perrin.data.tracks import Tracks
 from perrin.errors import ConvergenceError, InputError
 from perrin.inference.cohorts.census import labelled, step_totals
 from perrin.inference.cohorts.limits import intervals_of
@@ -31,7 +30,7 @@ _PARTS = ("", "_stderr", "_low", "_high", "_determined")
 
 @dataclass(frozen=True, eq=False)
 class Batch(Recording):
-    """Some tracks, which keep the timing and the units of the whole recording."""
+    """Some tracks, which keep the units of the whole recording and the timing of their like."""
 
     timing: Steps = Steps(0.0, 0.0, 0.0)  # noqa: RUF009
 
@@ -50,9 +49,14 @@ class RowFitter:
     options: Options
     level: float
 
-    def batches(self, tracks: Tracks) -> Iterator[Ints]:
+    def batches(self, recording: Recording) -> Iterator[tuple[Ints, Steps]]:
         """Runs of tracks that would each be searched on the same time scales if fitted alone."""
-        lengths, owners = np.unique(np.diff(tracks.starts), return_inverse=True)
+        lengths = np.diff(recording.tracks.starts)
+        for chosen, steps in _by_frame_time(recording):
+            yield from ((chosen[run], steps) for run in self._by_length(lengths[chosen]))
+
+    def _by_length(self, track_lengths: Ints) -> Iterator[Ints]:
+        lengths, owners = np.unique(track_lengths, return_inverse=True)
         scales = np.array(
             [(len(lags), lags[-1]) for lags in map(lags_for, lengths, lengths, strict=True)]
         )
@@ -132,6 +136,21 @@ class RowFitter:
                 found = result.estimate(name, self.level)
                 own[:] = found.value, found.stderr, found.low, found.high, found.determined
         return cells, result.log_likelihood, "ok" if result.converged else "not converged"
+
+
+def _by_frame_time(recording: Recording) -> Iterator[tuple[Ints, Steps]]:
+    """Tracks filmed at about one rate. A faster camera must not cap a slower one's exposure."""
+    tracks, kinds = recording.tracks, np.zeros(recording.tracks.n_tracks)
+    if tracks.stamps is not None:
+        early = np.minimum(tracks.starts[:-1, None] + np.arange(1, 16), tracks.starts[1:, None])
+        gaps = recording.gaps.take(early, mode="wrap")  # NaN from the track's end on.
+        gaps = np.sort(np.where(gaps > 0, gaps, np.nan))
+        medians = gaps[np.arange(len(gaps)), ((gaps > 0).sum(axis=1) - 1) // 2]
+        kinds = np.rint(np.log(medians / recording.steps.median) / np.log(1.1))
+        kinds[np.isnan(kinds)] = np.nan_to_num(np.fmax.reduce(kinds))
+    for kind in (distinct := np.unique(kinds)):
+        chosen = np.flatnonzero(kinds == kind)
+        yield chosen, (Recording(tracks.select(chosen)) if len(distinct) > 1 else recording).steps
 
 
 def _obstacles(batch: Batch, template: Problem) -> Any:

@@ -11,6 +11,7 @@ from perrin.arrays import Floats, Ints
 from perrin.data.tracks import counted
 from perrin.engine.likelihood import readings_of
 from perrin.errors import InputError
+from perrin.inference.cohorts.census import are_frozen
 from perrin.inference.cohorts.choosing import common_model
 from perrin.inference.cohorts.limits import SIDES, limits_of
 from perrin.inference.cohorts.mixture import ODDS, VARIATION, Layout, Mixture
@@ -56,7 +57,7 @@ def populations(
     model = common_model(model, recording, options)
     pooled, executor = fit(recording, model, **options), options.get("executor")
     problem, tracks = pooled.solution.problem, pooled.tracks
-    moved = np.flatnonzero(np.diff(tracks.starts) > 1)
+    moved = np.flatnonzero((np.diff(tracks.starts) > 1) & ~are_frozen(tracks))
     if len(moved) < max(2, k or 0):
         raise InputError(
             f"The data hold {counted(len(moved), 'track')} with a step, too few to sort into "
