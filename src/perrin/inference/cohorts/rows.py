@@ -142,7 +142,8 @@ def _by_frame_time(recording: Recording) -> Iterator[tuple[Ints, Steps]]:
     """Tracks filmed at about one rate. A faster camera must not cap a slower one's exposure."""
     tracks, kinds = recording.tracks, np.zeros(recording.tracks.n_tracks)
     if tracks.stamps is not None:
-        early = np.minimum(tracks.starts[:-1, None] + np.arange(1, 16), tracks.starts[1:, None])
+        places = np.arange(1, np.clip(tracks.n_points // tracks.n_tracks, 2, 16))
+        early = np.minimum(tracks.starts[:-1, None] + places, tracks.starts[1:, None])
         gaps = recording.gaps.take(early, mode="wrap")  # NaN from the track's end on.
         gaps = np.sort(np.where(gaps > 0, gaps, np.nan))
         medians = gaps[np.arange(len(gaps)), ((gaps > 0).sum(axis=1) - 1) // 2]
