@@ -106,7 +106,9 @@ def labels_of_runs(runs: pl.Series, table: Table, index: int) -> pl.Series:
     blanks = set(MISSING)
     if index in table.conditions:
         # What controls are called: no drug, or - beside +.
-        blanks -= {"none", "nil", *"-" * values.cast(pl.String).str.contains(r"^\s*\+").any()}
+        blanks -= {"none", "nil"}
+        if values.cast(pl.String).str.contains(r"^\s*\+").any():
+            blanks.remove("-")
     return _names(_trimmed(values, [*blanks, *words]))[pl.Series(owners)].alias(runs.name)
 
 

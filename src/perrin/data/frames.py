@@ -51,8 +51,7 @@ def with_errors(series: Sequence[Any], errors: Sequence[Any]) -> tuple[list[Tabl
     try:
         for table, given in zip(tables, errors, strict=True):
             values = np.atleast_2d(np.asarray(getattr(given, "magnitude", given), float).T)
-            unit = f" ({given.units:~P})" if hasattr(given, "magnitude") else ""
-            headings = [f"given error {axis + 1}{unit}" for axis in range(len(values))]
+            headings = [_heading(f"given error {axis + 1}", given) for axis in range(len(values))]
             table.columns += map(_series, np.broadcast_to(values, (len(values), len(table.lines))))
             table.headings += headings
     except ValueError:
@@ -76,9 +75,12 @@ def _table(named: list[tuple[Any, Any]], kind: str) -> Table:
         raise InputError("The data are empty; give at least 3 readings.")
     if len(set(map(len, columns))) > 1:
         raise InputError("The columns differ in length; give a list with an array for each track.")
-    units = [f" ({values.units:~P})" if hasattr(values, "magnitude") else "" for _, values in named]
-    headings = [f"{name}{unit}" for (name, _), unit in zip(named, units, strict=True)]
+    headings = [_heading(name, values) for name, values in named]
     return Table(columns, headings, np.arange(len(columns[0])), kind=kind)
+
+
+def _heading(name: Any, values: Any) -> str:
+    return f"{name} ({values.units:~P})" if hasattr(values, "magnitude") else f"{name}"
 
 
 def _series(values: Any) -> pl.Series:

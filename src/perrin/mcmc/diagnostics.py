@@ -48,7 +48,7 @@ def diagnose(draws: Floats) -> Diagnostics:
     with np.errstate(all="ignore"):
         widths = _normal_scores(abs(halves - np.median(halves)))
         # Draws of few values may have one width, or none beyond a quantile.
-        tails = [1.0 * tail for edge in (low, high) if np.ptp(1 * (tail := halves <= edge))]
+        tails = list(filter(np.ptp, [1.0 * (halves <= edge) for edge in (low, high)]))
         return Diagnostics(
             float(np.fmax(_r_hat(scores), _r_hat(widths))),
             _effective_size(scores),

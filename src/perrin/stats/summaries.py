@@ -86,7 +86,8 @@ def compare_groups(
         data = as_tracks(data, by=by)
     elif not isinstance(data, Tracks) and np.shape(by) == (len(data),):
         # As text, a NaN in a list would pass for a label.
-        by = np.asarray(by, object if np.asarray(by).dtype.kind == "U" else None)
+        labels = np.asarray(by)
+        by = np.asarray(by, object) if labels.dtype.kind == "U" and labels is not by else labels
         if axis or hasattr(data, "columns") or _is_dated(data):
             # The labels go with the rows, which become readings in another order.
             data = as_tracks(data)

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from perrin.arguments import sigmas_for
-from perrin.arrays import Ints
 from perrin.data.combine import Units, in_same_units, units_of
 from perrin.data.convert import as_tracks
 from perrin.data.paths import expand
@@ -20,11 +19,11 @@ from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.cohorts import drift
 from perrin.inference.cohorts.census import labelled
-from perrin.inference.cohorts.rows import Batch, RowFitter
+from perrin.inference.cohorts.rows import Batch, RowFitter, Run
 from perrin.inference.cohorts.tables import Journal, check_table, write_table
 from perrin.inference.cohorts.workers import or_threads
 from perrin.inference.posing.options import Options, check_options, plain_option, pop_timing
-from perrin.inference.posing.recording import Recording, Steps, prepare
+from perrin.inference.posing.recording import Recording, prepare
 from perrin.model.equation import Model
 from perrin.model.named import as_model
 
@@ -99,20 +98,20 @@ class _Job:
     def table(self, recording: Recording, journal: Journal, executor: Any) -> pl.DataFrame:
         tracks, runs = recording.tracks, list(self.fitter.batches(recording))
 
-        def load(run: tuple[Ints, Steps]) -> Batch:
-            return Batch(replace(tracks.select(run[0]), notes=(), source={}), (), run[1])
+        def load(run: Run) -> Batch:
+            return Batch(replace(tracks.select(run.members), notes=(), source={}), (), run.steps)
 
-        def identify(run: tuple[Ints, Steps]) -> Any:
-            own = tracks.select(run[0])
+        def identify(run: Run) -> Any:
+            own = tracks.select(run.members)
             numbers = [
                 np.asarray(a, float).tobytes() for a in (own.positions, own.errors, own.times)
             ]
             text = [a.tolist() for a in (own.starts, own.names, *own.labels.values())]
-            units = own.axes, own.length_unit, own.time_unit, run[1]
+            units = own.axes, own.length_unit, own.time_unit, run.steps
             return numbers, repr((text, list(own.labels), units))
 
         table = pl.concat(journal.parts(self.fitter, runs, load, identify, executor))
-        order = np.argsort(np.concatenate([members for members, _ in runs]))
+        order = np.argsort(np.concatenate([run.members for run in runs]))
         return _with_set_aside(table[order], tracks)
 
 

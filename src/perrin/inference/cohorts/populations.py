@@ -54,7 +54,7 @@ class Populations:
         order = np.argsort(squares @ membership / (steps @ membership))
         membership = membership[:, order]
         is_frozen = are_frozen(pooled.tracks)
-        membership[is_frozen] = order == order[0]
+        membership[is_frozen] = np.eye(len(order))[0]
         frozen = [
             f"Left out of the estimates {counted(int(is_frozen.sum()), 'track')} whose position "
             "never changes, and listed them with the least mobile population."

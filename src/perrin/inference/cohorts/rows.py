@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -43,17 +43,24 @@ class Batch(Recording):
         return self
 
 
+class Run(NamedTuple):
+    """The tracks of one batch, before they are loaded."""
+
+    members: Ints
+    steps: Steps
+
+
 @dataclass(frozen=True)
 class RowFitter:
     model: Model
     options: Options
     level: float
 
-    def batches(self, recording: Recording) -> Iterator[tuple[Ints, Steps]]:
+    def batches(self, recording: Recording) -> Iterator[Run]:
         """Runs of tracks that would each be searched on the same time scales if fitted alone."""
         lengths = np.diff(recording.tracks.starts)
         for chosen, steps in _by_frame_time(recording):
-            yield from ((chosen[run], steps) for run in self._by_length(lengths[chosen]))
+            yield from (Run(chosen[own], steps) for own in self._by_length(lengths[chosen]))
 
     def _by_length(self, track_lengths: Ints) -> Iterator[Ints]:
         lengths, owners = np.unique(track_lengths, return_inverse=True)
