@@ -73,11 +73,14 @@ def test_a_cluster_gives_the_same_pooled_fit_though_a_worker_is_killed(client, t
     assert (there.estimates, there.log_likelihood) == (here.estimates, here.log_likelihood)
 
 
-def test_one_long_track_is_shared_out_and_the_fit_outlives_the_executor(walks):
+@pytest.mark.parametrize("has_gaps", [True, False], ids=["shared out", "digested here"])
+def test_the_fit_of_one_long_track_outlives_the_executor(walks, has_gaps):
     (track,) = walks([1], 70_000, 1)
+    if has_gaps:
+        track[::9] = np.nan
     with Counting() as executor:
         there = perrin.fit(track, "diffusion", dt=0.01, executor=executor)
-    assert executor.tasks
+    assert bool(executor.tasks) == has_gaps
     assert there.to_dict() == perrin.fit(track, "diffusion", dt=0.01).to_dict()
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import perrin
+from perrin.engine.digest import Digest
 from perrin.engine.stand_in import StandIn
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.search.optimiser import Optima, maximise
@@ -86,22 +87,25 @@ def apart(x, count):
 
 
 LAYOUTS = {
-    "one track": lambda x: x,
-    "two axes": lambda x: np.column_stack([x, x[::-1]]),
-    "gaps": with_gaps,
-    "long tracks": lambda x: apart(x, 5),
-    "long tracks with gaps, and short ones": lambda x: (
-        apart(with_gaps(x[1000:]), 3) + apart(x[:1000], 3)
+    "one track": (lambda x: x, Digest),
+    "two axes": (lambda x: np.column_stack([x, x[::-1]]), Digest),
+    "long tracks": (lambda x: apart(x, 5), Digest),
+    "short tracks": (lambda x: apart(x, 4000), Digest),
+    "gaps": (with_gaps, StandIn),
+    "two axes with gaps": (lambda x: np.column_stack([with_gaps(x), x[::-1]]), StandIn),
+    "long tracks with gaps, and short ones": (
+        lambda x: apart(with_gaps(x[1000:]), 3) + apart(x[:1000], 3),
+        StandIn,
     ),
-    "short tracks": lambda x: apart(x, 4000),
+    "short tracks with gaps": (lambda x: apart(with_gaps(x), 4000), StandIn),
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
-def test_a_stand_in_gives_the_limits_of_the_whole_record(layout):
+@pytest.mark.parametrize(("layout", "kind"), LAYOUTS.values(), ids=list(LAYOUTS))
+def test_a_shortened_record_gives_the_limits_of_the_whole(layout, kind):
     x, options = layout(overdamped(500_000, 2)), {"dt": 0.1, "exposure": 0}
     fit = perrin.fit(x, "oscillator", **options)
-    assert isinstance(fit.solution.summit.surveyed.likelihood, StandIn)
+    assert isinstance(fit.solution.summit.surveyed.likelihood, kind)
     for name in ("gamma", "sigma"):
         lowest = fit.interval(name)[0]
         assert fall(fit, x, name, lowest, **options) == pytest.approx(1.92, abs=0.2)

@@ -106,7 +106,7 @@ def _between(stratum: Stratum, outline: Likelihood, kept: Ints) -> Stratum:
     tracks, owners = np.unique(np.searchsorted(starts, spans[1], "right"), return_inverse=True)
     means = np.array([np.nanmean(positions[:, starts[k - 1] : starts[k]], axis=1) for k in tracks])
     centers = {
-        system.slots.index(name): means[owners, anchor[0] :: system.axes] * anchor[1]
+        system.slots.index(name): means[owners, None, anchor[0] :: system.axes, None] * anchor[1]
         for name in system.per_track
         if (anchor := system.anchor(name))
     }

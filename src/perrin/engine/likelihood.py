@@ -39,6 +39,25 @@ class Scores(NamedTuple):
     scored: Floats
     """(problems,) numbers scored."""
 
+    @classmethod
+    def added(cls, *parts: Scores) -> Scores:
+        values, *others = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
+        return cls(np.where(np.isfinite(values), values, -np.inf), *others)
+
+    def weighed(self, weights: Floats) -> Scores:
+        """Summed over an axis of blocks, which follows the first."""
+        shapes = ((len(part), *part.shape[2:]) for part in self)
+        sums = (weights @ part.reshape(*part.shape[:2], math.prod(part.shape[2:])) for part in self)
+        return Scores._make(map(np.reshape, sums, shapes, strict=True))
+
+
+class Outcomes(NamedTuple):
+    """Of each piece: (problems, pieces, groups, WIDTH, ...)."""
+
+    squares: Floats
+    beliefs: Floats
+    """What its filter carries at the end, along the last axis."""
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
@@ -105,25 +124,24 @@ class Likelihood:
 
     def on_spans(self, warm: Ints, begin: Ints, end: Ints) -> Likelihood:
         """A set for each span of readings, whose filter starts at `warm`."""
-        return self._with_pieces(warm[:, None], begin[:, None], end[:, None])
+        return self.on_pieces(warm[:, None], begin[:, None], end[:, None])
 
     def pilot(self, points: int) -> Likelihood:
         total = self.readings.positions.shape[1]
         if self.n_sets > 1 or points >= total or self.system.is_spectral:
             return self
         begins = np.arange(4)[None] * (total - points // 4) // 3
-        return self._with_pieces(begins, begins, begins + points // 4)
+        return self.on_pieces(begins, begins, begins + points // 4)
 
     # A filter that breaks down leaves infinities, which end as a log-likelihood of -inf.
     @np.errstate(invalid="ignore", over="ignore")
     def score(self, slots: Floats, sets: Ints | None = None, *, gram: bool = True) -> Scores:
         """`slots` is (problems, groups, series, values, WIDTH); `sets` gives each problem's set."""
-        sums, products, ledger, _ = self._run(slots, sets, gram, _NONE)[0]
+        sums, products, ledger, *_ = self._totals(slots, sets, gram)
         problems, each = len(slots), self.pieces.shape[1]
         if each > 1:
             sums, products, ledger = (
-                part.reshape(problems, each, *part.shape[1:]) if part.size else part[:, None]
-                for part in (sums, products, ledger)
+                part.reshape(problems, each, *part.shape[1:]) for part in (sums, products, ledger)
             )
             if self._has_open_seam(ledger):
                 longest = int((self.pieces[0, :, END] - self.pieces[0, :, BEGIN]).max())
@@ -135,11 +153,20 @@ class Likelihood:
         value[~np.isfinite(value)] = -np.inf
         return Scores(value * self.weight, products * self.weight, squares, count)
 
+    def outcomes(self, slots: Floats, sets: Ints | None = None) -> Outcomes:
+        totals = self._run(slots, sets, False, keeps_beliefs=True)
+        shape = len(slots), self.pieces.shape[1], slots.shape[1], -1, WIDTH
+        return Outcomes(totals.sums.reshape(shape)[..., 0, :], totals.beliefs.reshape(shape).mT)
+
+    def near(self, values: Floats) -> Likelihood:
+        """The quickest form of this likelihood for points near (series, values)."""
+        return self
+
     def trace(self, values: Floats) -> Floats:
         """(series, points, channels): all that the filter reports, for (series, values)."""
         trace = np.zeros((self.n_series, self.readings.positions.shape[1], self.system.channels))
         reporting = replace(self, pace=self.pace._replace(reports_quantiles=True))
-        reporting._run(_in_every_lane(values), None, False, trace)
+        reporting._run(in_every_lane(values), None, False, trace)
         return trace
 
     def final_belief(self, values: Floats, track: int) -> tuple[Floats, Floats]:
@@ -147,51 +174,57 @@ class Likelihood:
         system, size = self.system, self.system.size
         begin, end = self.readings.starts[track : track + 2]
         begin = max(begin, end - _LONGEST_MEMORY)
-        beliefs = []
-        for series in range(self.n_series):
-            alone = replace(self, pieces=np.array([[[series, begin, begin, end]]]))
-            memory = alone._run(_in_every_lane(values), None, False, _NONE)[1][0, ::WIDTH]
-            beliefs.append(
-                np.reshape(
-                    memory if system.n_kicks else [1, *memory[:-1]], (-1, 1 + size + size**2)
-                )
-            )
-        weights, means, covariances = np.split(np.array(beliefs), [1, 1 + size], axis=-1)
+        last = self.on_spans(*np.array([[begin], [begin], [end]]))
+        carried = last.outcomes(in_every_lane(values)).beliefs[0, :, 0, 0]
+        if not system.n_kicks:
+            carried = np.insert(carried[:, :-1], 0, 1.0, axis=1)
+        beliefs = carried.reshape(self.n_series, -1, 1 + size + size**2)
+        weights, means, covariances = np.split(beliefs, [1, 1 + size], axis=-1)
         mean = (weights * means).sum(axis=1)
         apart = (means - mean[:, None])[..., None]
         covariances = covariances.reshape(*means.shape, size) + apart * apart.swapaxes(-1, -2)
         n = system.n_states
         return mean[:, :n], (weights[..., None] * covariances).sum(axis=1)[:, :n, :n]
 
+    def _totals(self, slots: Floats, sets: Ints | None, gram: bool) -> Totals:
+        """What a score adds up, which a subclass may have worked out elsewhere."""
+        return self._run(slots, sets, gram)
+
     def _run(
-        self, slots: Floats, sets: Ints | None, gram: bool, trace: Floats
-    ) -> tuple[Totals, Floats]:
-        """The totals, and what the filter remembered after the last job."""
+        self,
+        slots: Floats,
+        sets: Ints | None,
+        gram: bool,
+        trace: Floats = _NONE,
+        keeps_beliefs: bool = False,
+    ) -> Totals:
         system, (problems, groups) = self.system, slots.shape[:2]
         sets = np.zeros(problems, dtype=np.int64) if sets is None else sets
         hypotheses = _NO_HYPOTHESES
         if system.n_kicks:
             hypotheses = hypotheses_for(system, slots, self.readings.errors.size > 0)
             slots = with_stable_nodes(system, slots)
-        jobs, lanes = problems * self.pieces.shape[1], groups * WIDTH
-        products = np.zeros((jobs, lanes, lanes)) if gram else _NONE
-        totals = Totals(np.zeros((jobs, groups, 2, WIDTH)), products, np.zeros((jobs, 3)), trace)
+        jobs, lanes = problems * self.pieces.shape[1], groups * WIDTH * gram
+        products = np.zeros((jobs, lanes, lanes))
         carried = (hypotheses[-1, 0] + 1) * (system.belief_length + 1) * WIDTH
+        beliefs = np.empty((jobs, groups, carried)) if keeps_beliefs else _NONE
+        sums, ledger = np.zeros((jobs, groups, 2, WIDTH)), np.zeros((jobs, 3))
+        totals = Totals(sums, products, ledger, trace, beliefs)
         inputs = system, self.readings, self.pace, hypotheses, slots, self.pieces, sets
 
-        def work(part: int) -> Floats:
+        def work(part: int) -> None:
             first, last = jobs * part // parts, jobs * (part + 1) // parts
             memory = np.zeros((groups, carried + system.steps_length * WIDTH))
             memory[:, carried:] = np.nan
             score_jobs(*inputs, first, last, memory, totals)
-            return memory[:, :carried]
 
         length = self.pieces[0, 0, END] - self.pieces[0, 0, BEGIN]
         # A thread each while that is quick, and then more slices, which even out the load.
         worth = int(jobs * length * groups * self.effort // _WORK_FOR_THREADS)
         threads = thread_count()
         parts = min(jobs, 1 + worth, threads * (_SLICES if worth > _LONG_WORK * threads else 1))
-        return totals, in_threads(work, range(parts))[-1]
+        in_threads(work, range(parts))
+        return totals
 
     @cached_property
     def _seams(self) -> Ints:
@@ -217,9 +250,9 @@ class Likelihood:
             cuts = track_starts = np.unique(track_starts)
         begins = np.where(cuts - track_starts <= min(warm_up, size // 2), track_starts, cuts)
         warm = np.maximum(track_starts, begins - warm_up)
-        return self._with_pieces(warm[None], begins[None], np.append(begins[1:], total)[None])
+        return self.on_pieces(warm[None], begins[None], np.append(begins[1:], total)[None])
 
-    def _with_pieces(self, warm: Ints, begin: Ints, end: Ints) -> Likelihood:
+    def on_pieces(self, warm: Ints, begin: Ints, end: Ints) -> Likelihood:
         """Each argument is (sets, spans); every span is taken for every series."""
         pieces = np.empty((len(warm), self.n_series, warm.shape[1], 4), dtype=np.int64)
         pieces[..., SERIES] = np.arange(self.n_series)[:, None]
@@ -234,5 +267,6 @@ def readings_of(tracks: Tracks) -> Readings:
     return Readings(*map(read_only, (tracks.positions, errors, times, tracks.starts)))
 
 
-def _in_every_lane(values: Floats) -> Floats:
+def in_every_lane(values: Floats) -> Floats:
+    """The slots of one problem, from (series, values)."""
     return np.repeat(values[None, None, :, :, None], WIDTH, axis=-1)

@@ -37,6 +37,8 @@ class Totals(NamedTuple):
     """(jobs, 3): numbers scored, and checksums of the readings just before and at the end."""
     trace: Floats
     """(series, points, channels): lane 0 of all that the filter reports."""
+    beliefs: Floats
+    """(jobs, groups, carried): the start of the filter's memory as the job ends."""
 
 
 @kernel
@@ -79,6 +81,9 @@ def score_jobs(
                 _filter(system, pace, hypotheses, values, run, memory[group], features[group])
             _book(features, count, 2 * axes, at >= begin, scored, series, at, job, totals)
             at += count
+        for group in range(totals.beliefs.shape[1]):
+            for place in range(totals.beliefs.shape[2]):
+                totals.beliefs[job, group, place] = memory[group, place]
 
 
 @specialised

@@ -1,11 +1,15 @@
-"""Blocks of one kind, drawn from all over a long record. Each stands for many like it."""
+"""Blocks of one kind, drawn from a long record or made up. Each stands for many like it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from perrin.arrays import Floats, Ints
-from perrin.engine.likelihood import Likelihood, Scores
+from perrin.arrays import Floats, Ints, read_only
+from perrin.engine.likelihood import Likelihood, Outcomes, Scores
+from perrin.engine.schedule import Readings
+from perrin.engine.sigma_points import Stretches
 
 FEWEST_BLOCKS, MOST_BLOCKS = 96, 192
 READINGS = 1 << 15
@@ -18,7 +22,7 @@ class Stratum(NamedTuple):
     worth: Floats
     """For how many blocks each one stands."""
     centers: dict[int, Floats] | None = None
-    """By slot, (blocks, series): values that take the place of those asked for."""
+    """By slot, what takes the place of the values asked for, in the shape of `outcomes`."""
     counted: Likelihood | None = None
     """The part of each block that another stratum has scored already."""
 
@@ -34,16 +38,42 @@ class Stratum(NamedTuple):
         chosen = np.random.default_rng(0).integers(cuts[:-1], cuts[1:])
         return cls(whole.on_spans(*spans[:, chosen]), np.diff(cuts) * 1.0)
 
+    @classmethod
+    def made_up(cls, whole: Likelihood, groups: Sequence[Stretches], warm_up: int = 0) -> Stratum:
+        """Each stretch as a track of its own, a frame to a step."""
+        dims, counts, lengths = np.array([group.readings.shape for group in groups]).T
+        starts = np.append(0, lengths.repeat(counts).cumsum())
+        positions = np.hstack([group.readings.reshape(dims[0], -1) for group in groups])
+        parts = np.ascontiguousarray(positions), np.empty((0, 0)), np.empty(0), starts
+        own = replace(whole, readings=Readings._make(map(read_only, parts)))
+        worth = np.repeat([group.worth for group in groups], counts)
+        return cls(own.on_spans(starts[:-1], starts[:-1] + warm_up, starts[1:]), worth)
+
     def score(self, slots: Floats, gram: bool) -> Scores:
         """As `Likelihood.score`, with an axis of blocks after the first."""
-        shape = len(slots), len(self.worth)
-        each = slots[:, None, :, :, : self.blocks.system.n_values].repeat(shape[1], axis=1)
-        for slot, centers in (self.centers or {}).items():
-            each[..., slot, :] = centers[:, None, :, None]
-        asked = each.reshape(-1, *each.shape[2:]), np.tile(np.arange(shape[1]), shape[0])
+        asked = self._for_each_block(slots)
         scores = self.blocks.score(*asked, gram=gram)
         if self.counted:
             scores = Scores._make(
                 map(np.subtract, scores, self.counted.score(*asked, gram=gram), strict=True)
             )
+        shape = len(slots), len(self.worth)
         return Scores._make(part.reshape(*shape, *part.shape[1:]) for part in scores)
+
+    def total(self, slots: Floats, gram: bool) -> Scores:
+        return self.score(slots, gram).weighed(self.worth)
+
+    def outcomes(self, slots: Floats) -> Outcomes:
+        """Each part is (problems, blocks, groups, series, WIDTH, ...)."""
+        shape = len(slots), len(self.worth)
+        found = self.blocks.outcomes(*self._for_each_block(slots))
+        return Outcomes._make(
+            part.reshape(*shape, *part.shape[1:]).swapaxes(2, 3) for part in found
+        )
+
+    def _for_each_block(self, slots: Floats) -> tuple[Floats, Ints]:
+        count = len(self.worth)
+        each = slots[:, None, :, :, : self.blocks.system.n_values].repeat(count, axis=1)
+        for slot, centers in (self.centers or {}).items():
+            each[..., slot, :] = centers
+        return each.reshape(-1, *each.shape[2:]), np.arange(len(slots) * count) % count

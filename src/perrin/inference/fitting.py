@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from perrin.engine.digest import Digest
 from perrin.errors import ConvergenceError
 from perrin.inference.cohorts.summed import Summed
 from perrin.inference.posing.coordinates import FIRST_SET
@@ -55,7 +56,8 @@ def fit(data: Any, model: str | Model = "auto", **options: Unpack[Options]) -> F
     solution = solve(problem.on(Summed.over(problem.likelihood, executor)))
     # The fit may outlive the workers, so they find its intervals now.
     solution.intervals(np.flatnonzero(problem.free).tolist(), LEVEL)
-    return Fit.of(replace(solution, problem=solution.problem.on(problem.likelihood)), options)
+    here = problem.on(Digest.over(problem.likelihood)).near(solution.optimum.point[0])
+    return Fit.of(replace(solution, problem=here), options)
 
 
 def solve(problem: Problem) -> Solution:
@@ -64,6 +66,7 @@ def solve(problem: Problem) -> Solution:
     guess = dict(zip(problem.naming.bases, first_values, strict=True))
     if not model.is_linear or model.is_driven:
         check_domain(model, problem.tracks, guess, problem.fixed.get("error") == 0, looks=1000)
+    problem = problem.on(Digest.over(problem.likelihood))
     optimum = search(problem)
     if optimum.value[0] == -np.inf:
         if not model.is_linear:
@@ -77,4 +80,5 @@ def solve(problem: Problem) -> Solution:
         start = Optima.unscored(point[None], optimum.probes)
         again = maximise(problem, start, FIRST_SET, 0.0, iterations=1)
         optimum = again._replace(converged=optimum.converged, gain=optimum.gain)
+    problem = problem.near(optimum.point[0])
     return Solution(problem, optimum, correction_for(problem, optimum))

@@ -53,6 +53,10 @@ class Mixture:
         return self.pooled.likelihood.n_points
 
     @property
+    def cost(self) -> int:
+        return self.layout.k * self.n_points
+
+    @property
     def columns(self) -> Ints:
         """(k, names + 2): each population's coordinates. The first holds those that are shared."""
         index = self.pooled.naming.index

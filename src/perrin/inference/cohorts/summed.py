@@ -33,21 +33,17 @@ class Summed(Likelihood):
         kept = resident(shards, executor)
         return whole.as_kind(cls, executor=executor, shards=kept, shared_out=whole.pieces)
 
-    def _run(
-        self, slots: Floats, sets: Ints | None, gram: bool, trace: Floats
-    ) -> tuple[Totals, Floats]:
-        if self.pieces is not self.shared_out or trace.size:
-            return super()._run(slots, sets, gram, trace)
-        parts = list(results(partial(_totals, slots, gram, trace), self.shards, self.executor))
+    def _totals(self, slots: Floats, sets: Ints | None, gram: bool) -> Totals:
+        if self.pieces is not self.shared_out:
+            return super()._totals(slots, sets, gram)
+        parts = list(results(partial(_shard_totals, slots, gram), self.shards, self.executor))
 
         def joined(arrays: Sequence[Floats]) -> Floats:
-            if not arrays[0].size:
-                return arrays[0]
-            shape = arrays[0].shape[1:]
-            runs = [each.reshape(len(slots) * self.n_series, -1, *shape) for each in arrays]
-            return np.concatenate(runs, axis=1).reshape(-1, *shape)
+            rows, shape = len(slots) * self.n_series, arrays[0].shape[1:]
+            runs = [each.reshape(rows, len(each) // rows, *shape) for each in arrays]
+            return np.concatenate(runs, axis=1).reshape(sum(map(len, arrays)), *shape)
 
-        return Totals._make(map(joined, zip(*parts, strict=True))), trace
+        return Totals._make(map(joined, zip(*parts, strict=True)))
 
 
 def as_made(shard: Likelihood) -> Likelihood:
@@ -56,8 +52,8 @@ def as_made(shard: Likelihood) -> Likelihood:
     return replace(shard, readings=readings, pieces=shard.pieces.copy())
 
 
-def _totals(slots: Floats, gram: bool, trace: Floats, shard: Likelihood) -> Totals:
-    return as_made(shard)._run(slots.copy(), None, gram, trace.copy())[0]
+def _shard_totals(slots: Floats, gram: bool, shard: Likelihood) -> Totals:
+    return as_made(shard)._totals(slots.copy(), None, gram)
 
 
 def _shard(whole: Likelihood, spans: Ints) -> Likelihood:

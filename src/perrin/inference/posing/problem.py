@@ -67,6 +67,11 @@ class Problem:
     def on(self, likelihood: Likelihood) -> Problem:
         return replace(self, likelihood=likelihood)
 
+    def near(self, point: Floats) -> Problem:
+        """On the quickest likelihood for the points around this one."""
+        likelihood = self.likelihood.near(self.slots(point))
+        return self if likelihood is self.likelihood else self.on(likelihood)
+
     def slots(self, point: Floats) -> Floats:
         """(series, values) for the kernels, at one point of the first set."""
         return self.coordinates.value(point)[self.naming.slots]

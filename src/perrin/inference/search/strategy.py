@@ -41,8 +41,9 @@ def search(problem: Problem) -> Optima:
         size = max(sizes)
         best = _best_of(_pilot(problem, size), Optima.joined(*tuned).point[None], moving, None)
     saw_all = _pilot(problem, size) is problem
+    problem = problem.near(best.point[0])
     for share in _SHARES:
-        if 3 * size < share * points:
+        if 3 * size < share * points < problem.likelihood.cost:
             pilot = _pilot(problem, int(share * points))
             best = maximise(pilot, _onwards(problem, best), FIRST_SET, _NEAR, moving=moving)
     best = _on_all(problem, best if saw_all else _onwards(problem, best), moving)

@@ -18,7 +18,9 @@ _NEAR = 0.05
 
 def is_plentiful(problem: Problem) -> bool:
     """Whether passes are so dear that the paraboloid should serve wherever it can."""
-    return problem.likelihood.n_points > _PLENTY and not isinstance(problem.likelihood, StandIn)
+    likelihood = problem.likelihood
+    is_dear = likelihood.n_points > _PLENTY and likelihood.cost > _PLENTY
+    return is_dear and not isinstance(likelihood, StandIn)
 
 
 def is_vague(problem: Problem, optimum: Optima) -> bool:

@@ -64,6 +64,12 @@ def summit_of(problem: Problem, optimum: Optima, usual: Request) -> Summit:
         for size in _BLOCK_SIZES:
             if summit := _on_stand_in(problem, optimum, usual, size):
                 return summit
+    if problem.system.is_exact and not is_plentiful(problem) and optimum.gain[0] > _MATCH:
+        # The gain that the search passed up was only promised, and too high a peak narrows all.
+        peak = finished(problem, _with_blur(problem, optimum), FIRST_SET)
+        optimum = optimum._replace(
+            gain=(peak.value + peak.gain - optimum.value).clip(0, optimum.gain)
+        )
     surveyed, optima = over_exposures(problem, optimum)
     errors = coordinate_errors(problem, optimum.information)[0]
     # Only a vague force has other rivals. In a long record they lie too far off to be climbed to.
@@ -72,14 +78,17 @@ def summit_of(problem: Problem, optimum: Optima, usual: Request) -> Summit:
     return Summit(surveyed, optima)
 
 
+def _with_blur(problem: Problem, optimum: Optima) -> Optima:
+    return Optima.unscored(with_some_blur(problem, optimum.point), optimum.probes)
+
+
 def _on_stand_in(problem: Problem, optimum: Optima, usual: Request, size: int) -> Summit | None:
     """None unless blocks of this size are quicker, and the whole record confirms their ends."""
     stand_in = StandIn.of_blocks(problem.likelihood, size)
     if _LEAST_GAIN * stand_in.cost > problem.likelihood.cost:
         return None
     short = problem.on(stand_in)
-    start = Optima.unscored(with_some_blur(problem, optimum.point), optimum.probes)
-    first = maximise(short, start, FIRST_SET, 0.0, iterations=1)
+    first = maximise(short, _with_blur(problem, optimum), FIRST_SET, 0.0, iterations=1)
     if not (np.isfinite(first.value[0]) and stand_in.strain < _MOST_STRAIN):
         return None
     _, optima = over_exposures(short, finished(short, first, FIRST_SET))
