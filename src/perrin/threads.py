@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
+from typing import cast
 
 _SLICE = 1 << 18
 
@@ -38,6 +40,13 @@ def in_threads[Piece, Result](
 def in_slices[Result](work: Callable[[slice], Result], length: int) -> list[Result]:
     """Map `work` over slices of a long array, each short enough for the cache."""
     return in_threads(work, [slice(first, first + _SLICE) for first in range(0, length, _SLICE)])
+
+
+def blas_in_one_thread() -> AbstractContextManager[object]:
+    """For work that has its own threads, or that is too small to share: BLAS's would only spin."""
+    from threadpoolctl import threadpool_limits
+
+    return cast(AbstractContextManager[object], threadpool_limits(1, "blas"))
 
 
 @cache

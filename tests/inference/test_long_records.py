@@ -24,6 +24,7 @@ def test_a_long_nonlinear_fit_is_at_the_peak_of_its_likelihood():
     assert fit.log_likelihood == pytest.approx(
         perrin.log_likelihood(x, "ckls", fit.params, dt=0.05), abs=1e-6
     )
+    assert fit.solution.foreseen_log_likelihood == pytest.approx(fit.log_likelihood, abs=0.3)
     for name in GAUSSIAN["ckls"].truth:
         below, above = (
             fall(fit, x, name, fit.params[name] + side * fit.stderr[name], dt=0.05, exposure=0)

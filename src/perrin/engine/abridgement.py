@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from perrin.arrays import Floats, Ints
 from perrin.data.grid import rows_within
@@ -18,7 +17,7 @@ from perrin.engine.own_constants import LongTracks, cost_of_long_tracks
 from perrin.engine.sigma_points import Moments, alike, condensed
 from perrin.engine.stratum import Stratum
 from perrin.engine.system import system_of
-from perrin.threads import in_slices
+from perrin.threads import blas_in_one_thread, in_slices
 
 _LONGEST_POOLED, _FEWEST_BLOCKS, _TRIALS = 256, 12, 3
 
@@ -75,8 +74,7 @@ class Abridgement:
         """None at all where rounding would spoil one."""
         whole, pooled, _ = self.layout
         positions, axes = whole.readings.positions, whole.system.axes
-        # The batches have a thread each already.
-        with threadpool_limits(1, "blas"):
+        with blas_in_one_thread():
             groups = [condensed(positions, pooled[length], length, axes) for length in pooled]
             parts = [self._blocks()] if self.n_blocks else []
         if not all([*groups, *parts]):

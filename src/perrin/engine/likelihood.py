@@ -1,7 +1,8 @@
 """The log-likelihood of tracks, with its gradient and information, for batches of parameters."""
 
 import math
-from dataclasses import dataclass, replace
+from collections import deque
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ SERIES, WARM, BEGIN, END = range(4)
 # to have joined the one before it, so the cuts do not show in the result.
 _PIECE, _WARM_UP, _SEAM_TOLERANCE = 16384, 512, 1e-6
 _WORK_FOR_THREADS, _LONG_WORK, _SLICES = 15_000, 100, 4
-_LONGEST_MEMORY = 1 << 20
+_LONGEST_MEMORY, _REMEMBERED = 1 << 20, 6
 _NONE = np.empty((0, 0, 0))
 _NO_HYPOTHESES = np.zeros((1, 1), dtype=np.int64)
 
@@ -51,6 +52,11 @@ class Scores(NamedTuple):
         return Scores._make(map(np.reshape, sums, shapes, strict=True))
 
 
+class Pass(NamedTuple):
+    slots: Floats
+    scores: Scores
+
+
 class Outcomes(NamedTuple):
     """Of each piece: (problems, pieces, groups, WIDTH, ...)."""
 
@@ -68,6 +74,8 @@ class Likelihood:
     """(sets, pieces, 4). Each problem is scored on one set."""
     weight: float = 1.0
     """The worth of each number scored: below 1 where a taper makes neighbours overlap."""
+    passes: deque[Pass] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), init=False)
+    """The latest ones with derivatives, which are too dear to repeat."""
 
     @classmethod
     def of(cls, system: System, tracks: Tracks, pace: Pace) -> Likelihood:
@@ -151,7 +159,10 @@ class Likelihood:
         value = -0.5 * (squares + math.log(2 * math.pi) * count[:, None])
         value -= sums[:, :, 1].reshape(problems, -1)
         value[~np.isfinite(value)] = -np.inf
-        return Scores(value * self.weight, products * self.weight, squares, count)
+        scores = Scores(value * self.weight, products * self.weight, squares, count)
+        if gram and problems == 1:
+            self.passes.append(Pass(slots, scores))
+        return scores
 
     def outcomes(self, slots: Floats, sets: Ints | None = None) -> Outcomes:
         totals = self._run(slots, sets, False, keeps_beliefs=True)

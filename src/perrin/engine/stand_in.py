@@ -7,6 +7,7 @@ these few totals fix the noise for all of them. What the totals leave unexplaine
 values gives each answer a standard error. Where that is too large, the point becomes an anchor.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,9 +16,10 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.compiled.graph import WIDTH
 from perrin.engine.block_sample import sample_blocks
-from perrin.engine.likelihood import Likelihood, Scores
+from perrin.engine.likelihood import Likelihood, Pass, Scores
 from perrin.engine.stratum import Stratum
 
+_NEAR_PEAK = 30.0
 _EXACTNESS = 0.01
 """In log-likelihood: how closely the weights must give each total."""
 _DOUBT = np.polynomial.Polynomial([0.06, 0.02, 0.004])
@@ -41,7 +43,7 @@ class Weighing(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StandIn(Likelihood):
-    """Its first score is its first anchor, and should be near the peak."""
+    """Its first anchor, whether recalled or scored, should be near the peak."""
 
     whole: Likelihood
     strata: list[Stratum]
@@ -66,9 +68,17 @@ class StandIn(Likelihood):
         return replace(self, weighings=[*self.weighings], learns=learns)
 
     @np.errstate(invalid="ignore", over="ignore")
+    def recall(self, passes: Sequence[Pass]) -> None:
+        """Take as anchors, best first, the passes that a search has made near the peak."""
+        ranked = sorted(passes, key=lambda each: -each.scores.log_likelihood[0, 0])
+        for slots, true in ranked:
+            if true.log_likelihood[0, 0] > ranked[0].scores.log_likelihood[0, 0] - _NEAR_PEAK:
+                blocks = self._blocks(slots, True)
+                self._anchor(blocks.log_likelihood[0], blocks.gram[0], true)
+
+    @np.errstate(invalid="ignore", over="ignore")
     def score(self, slots: Floats, sets: Ints | None = None, *, gram: bool = True) -> Scores:
-        by_stratum = zip(*(stratum.score(slots, gram) for stratum in self.strata), strict=True)
-        blocks = Scores._make(np.concatenate(parts, axis=1) for parts in by_stratum)
+        blocks = self._blocks(slots, gram)
         asked = blocks.log_likelihood[..., : 1 if gram else None]
         is_anchor = np.zeros(len(slots), dtype=bool)
         while self.learns and (doubts := self._doubts(asked) * ~is_anchor).max() > 1:
@@ -79,6 +89,10 @@ class StandIn(Likelihood):
         values = last.origin + last.weights @ (blocks.log_likelihood - last.origins[:, None])
         values[~np.isfinite(values)] = -np.inf
         return Scores(values, *(np.tensordot(last.weights, part, (0, 1)) for part in blocks[1:]))
+
+    def _blocks(self, slots: Floats, gram: bool) -> Scores:
+        by_stratum = zip(*(stratum.score(slots, gram) for stratum in self.strata), strict=True)
+        return Scores._make(np.concatenate(parts, axis=1) for parts in by_stratum)
 
     @property
     def _worth(self) -> Floats:

@@ -44,6 +44,7 @@ class System(Static):
 
         self.axes = len(model.axes)
         self.n_states = len(self.states)
+        self.n_moving = len(model.states)
         self.remembers = remembers
         self.size = self.n_states * (1 + remembers) + self.axes
         self.n_values = len(self.slots)

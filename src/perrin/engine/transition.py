@@ -19,6 +19,8 @@ from perrin.engine.system import System
 # Rate times span at which the series, cut after this many terms, is good to rounding.
 _SHORT = 0.25
 _TERMS = 15
+# Below this one, so few terms will do beyond those that a free particle needs.
+_SLOW, _SLOW_TERMS = 5e-5, 3
 _MOST_DOUBLINGS = 200
 
 
@@ -45,8 +47,12 @@ def transition(system: System, generator: Generator) -> Transition:
     while speed * fraction > _SHORT and doublings < _MOST_DOUBLINGS:
         doublings += 1
         fraction *= 0.5
-    step = _horner(system, generator, no_change(system, generator), fraction / _TERMS)
-    for term in range(_TERMS - 1, 0, -1):
+    terms = _TERMS
+    if speed < _SLOW:
+        # Noise takes a term to enter, and two for each link that it then passes along.
+        terms = min(_TERMS, 2 * system.n_moving + 1 + _SLOW_TERMS)
+    step = _horner(system, generator, no_change(system, generator), fraction / terms)
+    for term in range(terms - 1, 0, -1):
         step = _horner(system, generator, step, fraction / term)
     for _ in range(doublings):
         step = compose(system, step, step)
@@ -116,7 +122,7 @@ def _horner(system: System, generator: Generator, inner: Transition, factor: Ter
 @traced
 def _speed(system: System, generator: Generator) -> float:
     """A bound on the eigenvalues that no change of units can move: the trace of a power."""
-    moving = len(system.model.states)
+    moving = system.n_moving
     magnitude = abs(system.linked(generator.matrix)[:moving, :moving])
     if moving <= 2:
         return narrow(sqrt(largest(np.trace(magnitude @ magnitude))))

@@ -81,4 +81,5 @@ def solve(problem: Problem) -> Solution:
         again = maximise(problem, start, FIRST_SET, 0.0, iterations=1)
         optimum = again._replace(converged=optimum.converged, gain=optimum.gain)
     problem = problem.near(optimum.point[0])
-    return Solution(problem, optimum, correction_for(problem, optimum))
+    passes = tuple(problem.likelihood.passes)
+    return Solution(problem, optimum, correction_for(problem, optimum), passes)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from perrin.arrays import Floats, Seed
 from perrin.errors import PerrinWarning
@@ -21,6 +20,7 @@ from perrin.mcmc.posterior import Posterior, Predict
 from perrin.mcmc.target import LogDensity, Target
 from perrin.mcmc.tuning import Tuned, most_evaluations, tune
 from perrin.progress import progress
+from perrin.threads import blas_in_one_thread
 
 type Transform = Callable[[Floats], Mapping[str, Floats]]
 
@@ -93,7 +93,7 @@ def sample_density(
 
     # Proposals far in the tails overflow as a matter of course. NaN is reported by the target.
     # BLAS threads gain nothing on matrices this small, and on a busy machine they cost 20-fold.
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+    with np.errstate(all="ignore"), blas_in_one_thread():
         free, root = inputs.first_guess(log_density, target, point, covariance, scale)
         with progress("Searching", 1000 * len(point)) as target.report_progress:
             modes = find_modes(target, free, root, tuner)

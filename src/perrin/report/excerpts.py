@@ -1,5 +1,6 @@
 """Parts of the data that are small enough to simulate, smooth and draw at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.search.replicas import fewest_draws
 from perrin.model.roles import roles_of
+from perrin.threads import in_threads
 
 if TYPE_CHECKING:
     from perrin.inference.result import Fit
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 # A fortieth draw falls outside the range of the other 39 one time in twenty.
 COPIES = 39
 _MOST_NUMBERS, _PATH_READINGS = 1 << 17, 150
-_UNEVEN = 8.0
+_UNEVEN, _WORTH_THREADS = 16.0, 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,14 @@ class Specimen:
         missing = np.isnan(self.data.positions)
         is_sound = all(((abs(each.positions) < 1e100) | missing).all() for each in copies)
         return copies if is_sound else []
+
+    def each[Result](self, statistic: Callable[[Tracks], Result]) -> list[Result]:
+        """Of the data, and then of each replica."""
+        # The data go alone, so that what all share is imported and worked out once.
+        first = statistic(self.data)
+        if self.data.n_points < _WORTH_THREADS:
+            return [first, *map(statistic, self.replicas)]
+        return [first, *in_threads(statistic, self.replicas)]
 
     @cached_property
     def residuals(self) -> Floats:

@@ -216,10 +216,12 @@ def _methods(fit: "Fit") -> str:
     else:
         likelihood = "the likelihood of a Kalman filter with Gaussian moment closure"
     priors = ", weighted by the given priors" if options.get("priors") else ""
+    peak = fit.solution.foreseen_log_likelihood
+    shown = f"about {peak:.0f}" if fit.solution.problem.is_grainy else f"{peak:.2f}"
     return (
         f"The equation, read in Itô's convention, was fitted to {fit.tracks} with Perrin "
         f"{fit.provenance['perrin_version']} by maximising {likelihood}{priors}. Each reading was "
         "modelled as the position averaged over the exposure, plus Gaussian measurement error. "
         "Estimates are given with one standard error and a 95% profile-likelihood interval. "
-        f"The log-likelihood is {fit.log_likelihood:.2f}."
+        f"The log-likelihood is {shown}."
     )

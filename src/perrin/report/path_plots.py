@@ -26,7 +26,7 @@ def plot_data(tracks: Tracks, axis: str | None = None, *, ax: "Axes | None" = No
     """The longest tracks from end to end: about their medians, if they lie far apart."""
     row, ax = row_of(tracks.axes, axis), default_axes(ax)
     spans = [slice(*tracks.starts[track : track + 2]) for track in longest(tracks, MOST_TRACKS)]
-    curves = [_outline(tracks.times[own], tracks.positions[row, own]) for own in spans]
+    curves = [_outline(tracks, own, tracks.positions[row, own]) for own in spans]
     curves = [(times, values) for times, values in curves if not np.isnan(values).all()]
     levels = np.reshape([np.nanquantile(values, [0, 0.5, 1]) for _, values in curves], (-1, 3))
     is_apart = len(curves) > 1 and np.ptp(levels[:, 1]) > 2 * np.ptp(levels, axis=1).max()
@@ -60,7 +60,7 @@ def plot_path(path: "Path", axis: str | None = None, *, ax: "Axes | None" = None
     """The longest track's readings, with its smoothed position and that position's band."""
     tracks, row, ax = path.tracks, row_of(path.tracks.axes, axis), default_axes(ax)
     own = _longest_readings(tracks)
-    times, readings = _outline(tracks.times[own], tracks.positions[row, own])
+    times, readings = _outline(tracks, own, tracks.positions[row, own])
     readings = as_measured(ax, tracks, tracks.axes[row], readings)
     name = name_of_longest(tracks) if tracks.n_tracks > 1 else "readings"
     ax.plot(on_clock(ax, tracks, times), readings, ".", color=DATA, ms=3, label=literal(name))
@@ -109,18 +109,25 @@ def _longest_readings(tracks: Tracks) -> slice:
 
 
 def _draw_state(ax: "Axes", tracks: Tracks, parts: Floats) -> None:
-    every_time = tracks.times[_longest_readings(tracks)]
-    (times, mean), (_, low), (_, high) = (_outline(every_time, part) for part in parts)
+    own = _longest_readings(tracks)
+    (times, mean), (_, low), (_, high) = (_outline(tracks, own, part) for part in parts)
     times = on_clock(ax, tracks, times)
     ax.plot(times, mean, color=MODEL, lw=0.9, label="smoothed")
     ax.fill_between(times, low, high, color=MODEL, alpha=1.5 * BAND_ALPHA, lw=0)
     ax.legend(frameon=False)
 
 
-def _outline(times: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """A long curve as the least and the greatest value of each stretch, which looks the same."""
-    if len(times) <= _MOST_POINTS:
-        return times, values
-    firsts = np.linspace(0, len(times), _MOST_POINTS // 2, endpoint=False).astype(int)
-    extremes = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
-    return times[firsts].repeat(2), np.column_stack(extremes).ravel()
+def _outline(tracks: Tracks, own: slice, values: Floats) -> tuple[Floats, Floats]:
+    """A long curve as the least and the greatest value of each stretch, which looks the same.
+
+    `own` are the readings of one track, at which the values stand.
+    """
+    shown = np.arange(min(len(values), _MOST_POINTS))
+    if len(values) > _MOST_POINTS:
+        firsts = np.linspace(0, len(values), _MOST_POINTS // 2, endpoint=False).astype(int)
+        extremes = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
+        shown, values = firsts.repeat(2), np.column_stack(extremes).ravel()
+    if tracks.stamps is not None:
+        return tracks.stamps[own][shown], values
+    assert tracks.step is not None
+    return np.asarray(shown * tracks.step), values

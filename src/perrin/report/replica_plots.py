@@ -135,10 +135,9 @@ def _histograms(
     reach = _FARTHEST_STEP * np.quantile(apart, 0.8) or apart.max() or 1.0
     # Rounding restores the ties between rounded readings that subtraction has broken.
     edges = histogram_edges(np.round(values[apart <= reach] / reach, 7) * reach, _MOST_BINS)
-    counts = [
-        np.histogram(values_of(tracks), len(edges) - 1, (edges[0], edges[-1]))[0]
-        for tracks in (specimen.data, *specimen.replicas)
-    ]
+    counts = specimen.each(
+        lambda tracks: np.histogram(values_of(tracks), len(edges) - 1, (edges[0], edges[-1]))[0]
+    )
     one = 1 / (len(values) * (edges[1] - edges[0]))
     ax = _draw(ax, (edges[1:] + edges[:-1]) / 2, np.array(counts) * one, logarithmic)
     ax.set(ylabel=label("density", specimen.data, -1), ylim=(one / 2 if logarithmic else 0, None))
@@ -153,7 +152,7 @@ def _against_model(
     ax: "Axes | None",
     positive: bool = False,
 ) -> "Axes":
-    results = [statistic(tracks) for tracks in (specimen.data, *specimen.replicas)]
+    results = specimen.each(statistic)
     curves = np.array([each.values for each in results])
     known = np.isfinite(curves).all(axis=0)
     ax = _draw(ax, getattr(results[0], across)[known], curves[:, known], positive)

@@ -59,17 +59,20 @@ def replicate(
 ) -> Tracks:
     """The `kept` readings measured `copies` times over, each track from its own first position."""
     tracks, system = problem.tracks, problem.system
-    readings = np.arange(*kept.indices(tracks.n_points))
-    firsts = np.flatnonzero(np.diff(tracks.owners(readings), prepend=-1))
+    readings = range(tracks.n_points)[kept]
+    # Among the kept readings. A track with none of them drops out.
+    edges = np.ceil((tracks.starts - readings.start) / readings.step).astype(np.int64)
+    firsts = np.unique(edges.clip(0, len(readings)))[:-1]
     starts = np.append(
         (firsts + len(readings) * np.arange(copies)[:, None]).ravel(), len(readings) * copies
     )
-    seen = np.tile(tracks.positions[:, readings], copies)
-    times = np.tile(tracks.times[readings], copies)
+    seen = np.tile(tracks.positions[:, kept], copies)
+    times = np.tile(tracks.times[kept], copies)
 
     values = problem.slots(point)[:, None].repeat(len(starts) - 1, axis=1)
     origins = seen[:, starts[:-1]]
-    origins = np.where(np.isnan(origins), np.nanmean(seen, axis=1, keepdims=True), origins)
+    if np.isnan(origins).any():
+        origins = np.where(np.isnan(origins), np.nanmean(seen, axis=1, keepdims=True), origins)
     initial = values[..., [START_SPEED]] * rng.standard_normal(
         (*values.shape[:2], len(system.model.states))
     )
@@ -82,7 +85,7 @@ def replicate(
     frame = (tracks.step or 0.0) * (1 if tracks.stamps is not None else kept.step or 1)
     steps = frame, problem.recording.steps.median * (kept.step or 1)
     positions = draw_readings(system.model, values, initial, 0.0, times, starts, steps, rng)
-    errors = None if tracks.errors is None else np.tile(tracks.errors[:, readings], copies)
+    errors = None if tracks.errors is None else np.tile(tracks.errors[:, kept], copies)
     noise = np.hypot(values[0, 0, ERROR], 0.0 if errors is None else errors)
     positions += noise * rng.standard_normal(positions.shape) + 0 * seen
     names = np.arange(len(starts) - 1)

@@ -4,6 +4,9 @@ With enough data any model fails any test, so a check fails only if its effect i
 to matter. Each one has a false-alarm rate of about 0.2%.
 """
 
+from functools import partial
+from itertools import accumulate
+from operator import call
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +14,7 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.innovations import innovations
+from perrin.threads import blas_in_one_thread, in_threads
 
 type Kind = Literal[
     "correlation", "tails", "variance", "axes", "tracks", "force", "noise", "spectrum"
@@ -19,6 +23,7 @@ type Kind = Literal[
 MOST_READINGS, FEWEST = 1 << 20, 30
 SIGMAS = 2.9
 _LAGS, _BLOCKS, _MANY_TRACKS = 10, 40, 8
+_WORTH_THREADS = 100_000
 # Squares are capped here, so that a few wild readings show as tails and as nothing else.
 _CAP = 6.0
 
@@ -31,30 +36,37 @@ class Finding(NamedTuple):
 def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Finding, ...]:
     """`force_sigmas` is how clearly the fitted force shows, to weigh a missing one against."""
     z, predicted, spread, readings = innovations(problem, point, MOST_READINGS)
-    axis, column = np.nonzero(z)
-    z, predicted, reading = z[axis, column], predicted[axis, column], readings[column]
+    is_scored = z != 0
+    axis = np.arange(len(z)).repeat(np.count_nonzero(is_scored, axis=1))
+    owners = problem.tracks.owners(readings)
+    z, predicted, reading, owners = (
+        np.broadcast_to(part, is_scored.shape)[is_scored]
+        for part in (z, predicted, readings, owners)
+    )
     if len(z) < FEWEST or not np.isfinite(z).all():
         return ()
     if problem.system.is_spectral:
         return tuple(filter(None, [_spectrum(z[np.argsort(reading, kind="stable")])]))
     tracks = problem.tracks
-    owners = tracks.owners(reading)
     # Where each track has a centre of its own, a position means something only within its track.
     origins = tracks.positions[axis, tracks.starts[owners]] if problem.system.per_track else 0.0
     variables = {"position": centred(predicted - origins, axis)}
     if problem.system.model.order == 2 and not problem.system.n_kicks:
         variables["velocity"] = np.nan_to_num(predicted - tracks.positions[axis, reading - 1])
     # Where nothing is predictable, what is left of the prediction is rounding.
-    least = 1e-3 * np.median(spread[axis[:1000], column[:1000]]) * (not problem.system.n_kicks)
+    least = 1e-3 * np.median(spread[is_scored][:1000]) * (not problem.system.n_kicks)
     variables = {name: values * (values.std() > least) for name, values in variables.items()}
-    findings = [
-        _correlation(z, owners + axis * tracks.n_tracks),
-        _tails(z),
-        _variance(z, axis, owners if tracks.n_tracks >= _MANY_TRACKS else None),
-        *(_force(z, values, name, force_sigmas) for name, values in variables.items()),
-        _noise(z, variables["position"]),
+    checks = [
+        partial(_correlation, z, owners + axis * tracks.n_tracks),
+        partial(_tails, z),
+        partial(_variance, z, axis, owners if tracks.n_tracks >= _MANY_TRACKS else None),
+        *(partial(_force, z, values, name, force_sigmas) for name, values in variables.items()),
+        partial(_noise, z, variables["position"]),
     ]
-    return tuple(finding for finding in findings if finding)
+    if len(z) < _WORTH_THREADS:
+        return tuple(filter(None, map(call, checks)))
+    with blas_in_one_thread():
+        return tuple(filter(None, in_threads(call, checks)))
 
 
 def is_significant(chi_squared: float, degrees: int, sigmas: float = SIGMAS) -> bool:
@@ -64,15 +76,17 @@ def is_significant(chi_squared: float, degrees: int, sigmas: float = SIGMAS) -> 
 
 
 def _correlation(z: Floats, runs: Ints) -> Finding | None:
-    z = z.clip(-4, 4)
-    lags, chi_squared = min(_LAGS, len(z) // 10), 0.0
-    correlations = np.zeros(lags)
-    for lag in range(1, lags + 1):
-        products = z[lag:] * z[:-lag]
-        products[runs[lag:] != runs[:-lag]] = 0
-        if squares := products @ products:
-            chi_squared += float(products.sum() ** 2 / squares)
-            correlations[lag - 1] = products.sum() / (z @ z)
+    lags = min(_LAGS, len(z) // 10)
+    # Zeros between the runs keep each pair within one.
+    places = np.arange(len(z)) + lags * np.cumsum(np.diff(runs, prepend=runs[0]) != 0)
+    spaced = np.zeros(places[-1] + 1)
+    spaced[places] = z.clip(-4, 4)
+    sums, squares = (
+        np.array([each[lag:] @ each[:-lag] for lag in range(1, lags + 1)])
+        for each in (spaced, spaced * spaced)
+    )
+    chi_squared = float(np.sum(sums[squares > 0] ** 2 / squares[squares > 0]))
+    correlations = sums / (spaced @ spaced)
     if not is_significant(chi_squared, lags) or np.linalg.norm(correlations) < 0.04:
         return None
     worst = int(abs(correlations).argmax())
@@ -97,19 +111,20 @@ def _tails(z: Floats) -> Finding | None:
 
 
 def _variance(z: Floats, axis: Ints, owners: Ints | None) -> Finding | None:
-    if scatter := _scatter_between(z, axis):
+    excess = _excess_squares(z)
+    if axis[-1] and (scatter := _scatter_between(excess, axis)):
         return Finding(
             "axes",
             f"The axes differ from each other in noise, by about {scatter:.0%} in variance, and "
             "the fit gives their average; fit each on its own.",
         )
-    if owners is not None and (scatter := _scatter_between(z, owners)):
+    if owners is not None and (scatter := _scatter_between(excess, owners)):
         return Finding(
             "tracks",
             f"The tracks differ from each other in noise, by about {scatter:.0%}, which suggests "
             "several populations; see `populations` and `fit_each`.",
         )
-    if not (scatter := _scatter_between(z, _blocks(len(z)))):
+    if not (scatter := _scatter_between(excess, _blocks(len(z)))):
         return None
     return Finding(
         "variance",
@@ -119,7 +134,7 @@ def _variance(z: Floats, axis: Ints, owners: Ints | None) -> Finding | None:
 
 
 def _spectrum(z: Floats) -> Finding | None:
-    if not (_scatter_between(z, _blocks(len(z))) or _tails(z)):
+    if not (_scatter_between(_excess_squares(z), _blocks(len(z))) or _tails(z)):
         return None
     return Finding(
         "spectrum",
@@ -132,16 +147,22 @@ def _blocks(n: int) -> Ints:
     return np.arange(n) * min(_BLOCKS, n // 15) // n
 
 
-def _scatter_between(z: Floats, groups: Ints) -> float:
+def _excess_squares(z: Floats) -> Floats:
+    """Over their mean, as a share of it."""
+    squares = z * z
+    np.minimum(squares, _CAP * np.mean(np.minimum(squares, _CAP)), out=squares)
+    return np.asarray(squares / squares.mean() - 1)
+
+
+def _scatter_between(excess: Floats, groups: Ints) -> float:
     """The relative scatter of the variance between groups beyond chance, or 0 if there is none."""
-    squares = np.minimum(z * z, _CAP * np.mean(np.minimum(z * z, _CAP)))
-    sizes = np.bincount(groups)
-    sums = np.bincount(groups, squares - squares.mean())[sizes > 0]
+    sizes, variance = np.bincount(groups), excess @ excess / len(excess)
+    sums = np.bincount(groups, excess)[sizes > 0]
     degrees = len(sums) - 1
-    chi_squared = np.sum(sums**2 / sizes[sizes > 0]) / squares.var()
+    chi_squared = float(np.sum(sums**2 / sizes[sizes > 0]) / variance)
     if degrees < 1 or not is_significant(chi_squared, degrees, SIGMAS + 0.5):
         return 0.0
-    scatter = np.sqrt((chi_squared - degrees) / len(z)) * squares.std() / squares.mean()
+    scatter = np.sqrt((chi_squared - degrees) / len(excess) * variance)
     return float(scatter) if scatter > 0.15 else 0.0
 
 
@@ -176,7 +197,7 @@ def _explained(response: Floats, variable: Floats, degree: int, weighs_spread: b
         return 0.0
     # Clipped, so that a few far readings cannot make a curve on their own.
     scaled = ((variable - variable.mean()) / spread).clip(-3, 3)
-    basis = np.cumprod(np.broadcast_to(scaled, (degree, len(scaled))), axis=0)
+    basis = np.array([*accumulate([scaled] * degree, np.multiply)])
     basis -= basis.mean(axis=1, keepdims=True)
     response = response - response.mean()
     weighted = basis * (response if weighs_spread else response.std())

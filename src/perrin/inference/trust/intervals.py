@@ -9,6 +9,7 @@ import numpy as np
 
 from perrin.arguments import sigmas_for
 from perrin.arrays import Bools, Floats, Ints
+from perrin.engine.likelihood import Pass
 from perrin.inference.posing.coordinates import FARTHEST_LOG, FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.coarseness import Correction
@@ -48,6 +49,8 @@ class Solution:
     problem: Problem
     optimum: Optima
     correction: Correction | None = None
+    passes: tuple[Pass, ...] = ()
+    """The search's last ones over all the data."""
     _intervals: dict[tuple[int, float], Interval] = field(default_factory=dict)
 
     @property
@@ -82,10 +85,14 @@ class Solution:
 
     @cached_property
     def log_likelihood(self) -> float:
-        problem, optimum = self.problem, self.optimum
-        if problem.is_grainy:
-            return float(problem.log_likelihoods(optimum.point)[0])
-        return problem.without_priors(optimum.point, optimum.value)
+        if self.problem.is_grainy:
+            return float(self.problem.log_likelihoods(self.optimum.point)[0])
+        return self.foreseen_log_likelihood
+
+    @property
+    def foreseen_log_likelihood(self) -> float:
+        """With no pass over the data. After an unseen last step it is good to a few tenths."""
+        return self.problem.without_priors(self.optimum.point, self.optimum.value)
 
     @cached_property
     def log_evidence(self) -> float:
@@ -118,7 +125,7 @@ class Solution:
         index, side = self._both_ends(np.flatnonzero(self.problem.free).tolist())
         usual = Request(index, side, self._targets(index, sigmas_for(LEVEL)))
         active = replace(self.problem, free=self.problem.free & ~self.inert)
-        return summit_of(active, self.optimum, usual)
+        return summit_of(active, self.optimum, usual, self.passes)
 
     def misfit_factor(self, direction: Floats) -> float:
         """By how much failed checks enlarge the standard error along this direction."""

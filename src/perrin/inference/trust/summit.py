@@ -1,6 +1,6 @@
 """Where profiles set out from: the optima, and the cheapest likelihood that will serve."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from perrin.arrays import Floats, Ints
 from perrin.compiled.graph import WIDTH
+from perrin.engine.likelihood import Pass
 from perrin.engine.stand_in import StandIn
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
@@ -58,11 +59,12 @@ class Summit:
         return Ends(*map(np.array, zip(*(self.known[row] for row in rows), strict=True)))
 
 
-def summit_of(problem: Problem, optimum: Optima, usual: Request) -> Summit:
+def summit_of(problem: Problem, optimum: Optima, usual: Request, passes: Sequence[Pass]) -> Summit:
     # Where the paraboloid will not serve, profiles take hundreds of passes.
     if is_plentiful(problem) and is_vague(problem, optimum) and not problem.system.is_spectral:
         for size in _BLOCK_SIZES:
-            if summit := _on_stand_in(problem, optimum, usual, size):
+            stand_in = StandIn.of_blocks(problem.likelihood, size)
+            if summit := _on_stand_in(problem, optimum, usual, stand_in, passes):
                 return summit
     if problem.system.is_exact and not is_plentiful(problem) and optimum.gain[0] > _MATCH:
         # The gain that the search passed up was only promised, and too high a peak narrows all.
@@ -82,11 +84,13 @@ def _with_blur(problem: Problem, optimum: Optima) -> Optima:
     return Optima.unscored(with_some_blur(problem, optimum.point), optimum.probes)
 
 
-def _on_stand_in(problem: Problem, optimum: Optima, usual: Request, size: int) -> Summit | None:
-    """None unless blocks of this size are quicker, and the whole record confirms their ends."""
-    stand_in = StandIn.of_blocks(problem.likelihood, size)
+def _on_stand_in(
+    problem: Problem, optimum: Optima, usual: Request, stand_in: StandIn, passes: Sequence[Pass]
+) -> Summit | None:
+    """None unless its blocks are quicker, and the whole record confirms their ends."""
     if _LEAST_GAIN * stand_in.cost > problem.likelihood.cost:
         return None
+    stand_in.recall(passes)
     short = problem.on(stand_in)
     first = maximise(short, _with_blur(problem, optimum), FIRST_SET, 0.0, iterations=1)
     if not (np.isfinite(first.value[0]) and stand_in.strain < _MOST_STRAIN):
