@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 # A fortieth draw falls outside the range of the other 39 one time in twenty.
 COPIES = 39
-_MOST_NUMBERS, _PATH_READINGS = 1 << 17, 150
-_UNEVEN, _WORTH_THREADS = 16.0, 8000
+_MOST_NUMBERS, _PATH_READINGS = 1 << 16, 150
+_UNEVEN, _WORTH_THREADS = 8.0, 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Specimen:
     @cached_property
     def data(self) -> Tracks:
         # Within a band only a spectrum is drawn, and a narrow peak needs a long stretch.
-        most = _MOST_NUMBERS * (1 if self.fit.frequencies is None else 4)
+        most = _MOST_NUMBERS * (1 if self.fit.frequencies is None else 8)
         # Several draws a step are as many times slower to simulate, and uneven times to correlate.
         tracks = self.fit.tracks
         cost = max(1.0, fewest_draws(self.fit.model), _UNEVEN * (tracks.step is None))

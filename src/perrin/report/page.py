@@ -6,16 +6,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from perrin.report.axes import log_ticks
 
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
 Table = Sequence[Sequence[str]]
 """The first row is the heading."""
 
-_MOST_VECTOR_POINTS = 4000
+_MOST_VECTOR_POINTS, _VERTICES_TO_A_DOT = 4000, 4
+"""A vertex of a plain line takes that much less room in a file."""
+_SHORT_LABEL = 4
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "perrin",
@@ -27,6 +33,7 @@ _STYLE = {
     "legend.handlelength": 1.2,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titley": 1.0,
     "axes.formatter.limits": (-3, 4),
     "figure.figsize": (4.2, 3.1),
     # Fixed margins align the plots of a row; only long tick labels widen them.
@@ -103,15 +110,26 @@ def image_of(panel: Panel) -> str:
         log_ticks(ax)
         if (legend := ax.get_legend()) and len(legend.texts) <= 3:
             ax.legend(**_LEGEND_ABOVE)
+        # Making ticks and measuring text is most of the time that a plot takes.
+        ax.minorticks_off()
         for axis in (ax.xaxis, ax.yaxis):
             if type(locator := axis.get_major_locator()) is AutoLocator:
                 locator.set_params(nbins=5)
-        if (box := ax.yaxis.get_tightbbox()) and box.x0 < 2:
-            figure.subplots_adjust(left=figure.subplotpars.left + (2 - box.x0) / figure.bbox.width)
-        parts = [(line, np.size(line.get_xdata())) for line in ax.lines]
-        dots = [(each, np.size(each.get_offsets()) // 2) for each in ax.collections]
-        if sum(size for _, size in [*parts, *dots]) > _MOST_VECTOR_POINTS:
-            for artist, size in [*parts, *dots]:
-                artist.set_rasterized(size > 300)
+        labels = ax.yaxis.get_major_formatter().format_ticks(ax.yaxis.get_majorticklocs().tolist())
+        if max(map(len, labels), default=0) > _SHORT_LABEL:
+            box = ax.yaxis.get_tightbbox()
+            lacking = max(2 - box.x0, 0) if box else 0
+            figure.subplots_adjust(left=figure.subplotpars.left + lacking / figure.bbox.width)
+        _rasterise_if_crowded(ax)
         figure.savefig(image, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + b64encode(image.getvalue()).decode()
+
+
+def _rasterise_if_crowded(ax: "Axes") -> None:
+    sizes: dict[Artist, float] = {each: np.size(each.get_offsets()) / 2 for each in ax.collections}
+    for line in ax.lines:
+        is_plain = line.get_marker() == "None"
+        sizes[line] = np.size(line.get_xdata()) / (_VERTICES_TO_A_DOT if is_plain else 1)
+    if sum(sizes.values()) > _MOST_VECTOR_POINTS:
+        for artist, size in sizes.items():
+            artist.set_rasterized(size > 300)

@@ -155,18 +155,21 @@ def profile_curve(
         return falls, problem.coordinates.tilted(points, FIRST_SET.repeat(count), -1)
     places, origin = np.linspace(ends[0, index], ends[1, index], count), optimum.point[0, index]
     falls, points = np.empty(count), np.empty((count, ends.shape[1]))
-    for run in (np.flatnonzero(places >= origin), np.flatnonzero(places < origin)[::-1]):
-        last = optimum
-        for place in run:
-            move = _ridge(problem, last.information, pinned)[0] * (
-                places[place] - last.point[0, index]
-            )
-            start = last.point + _limited(problem, last.point, move)
-            start[0, index] = places[place]
-            found = _best_with(problem, optimum, Optima.unscored(start), FIRST_SET, pinned)
-            falls[place] = (optimum.value + optimum.gain - found.value - found.gain)[0]
-            points[place] = (found.point + found.step)[0]
-            last = found if np.isfinite(found.value[0]) else last
+    runs = np.flatnonzero(places >= origin), np.flatnonzero(places < origin)[::-1]
+    last = optimum.rows([0, 0])
+    # Outwards on both sides at once, each climb from the one before.
+    for stage in range(max(map(len, runs))):
+        sides = np.flatnonzero([stage < len(run) for run in runs])
+        here = np.array([runs[side][stage] for side in sides])
+        before, sets, held = last.rows(sides), 0 * sides, pinned.repeat(len(sides))
+        ridge = _ridge(problem, before.information, held)[0]
+        moves = ridge * (places[here] - before.point[:, index])[:, None]
+        starts = before.point + _limited(problem, before.point, moves)
+        starts[:, index] = places[here]
+        found = _best_with(problem, optimum.rows(sets), Optima.unscored(starts), sets, held)
+        falls[here] = optimum.value + optimum.gain - found.value - found.gain
+        points[here], is_sound = found.point + found.step, np.isfinite(found.value)
+        last = last.with_rows(sides[is_sound], found.rows(is_sound))
     return falls, points
 
 
