@@ -124,5 +124,6 @@ def test_hot_pixels_change_no_estimate(walks):
     found = perrin.populations([*tracks, *[np.ones((12, 2))] * 20], dt=0.01)
     assert coefficients(found) == pytest.approx(coefficients(clean), rel=0.01)
     assert found.weights == pytest.approx(clean.weights, abs=0.002)
+    assert found.step_weights == pytest.approx(clean.step_weights, abs=0.002)
     assert (found.membership[300:, 0] == 1).all()
     assert "20 tracks whose position never changes" in found.warnings[0]

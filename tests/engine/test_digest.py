@@ -51,7 +51,11 @@ CASES = {
     "the same with inertia": lambda: (apart(ringing(), 3), "oscillator"),
     "so many that their heads are pooled": lambda: (apart(trapped(), 400), "trap"),
     "centers that cannot be found": lambda: (apart((trapped() - 50).cumsum(), 5), "trap"),
-    "long, short and holed": lambda: (apart(holed(trapped())[:110_000], [50, 9500, 9501]), "trap"),
+    "long, short and holed": lambda: (apart(holed(trapped()), [50, 9500, 9501, 99_000]), "trap"),
+    "holes, inertia and two axes": lambda: (
+        apart(np.c_[ringing(), holed(ringing()[::-1])], [8900, 60_000]),
+        "oscillator",
+    ),
     "short tracks": lambda: (apart(trapped(), 8000), "trap"),
     "short tracks of many lengths": lambda: (of_many_lengths(holed(trapped())), "diffusion"),
     "coupled axes": lambda: (
@@ -120,9 +124,11 @@ def test_the_fit_does_not_depend_on_units_or_origin(cuts, scale, origin):
         assert moved.params[name] / scale**power == expected
 
 
-def test_a_repeated_time_and_a_lost_frame_do_not_pass_for_even_steps():
-    x, t = trapped(), np.arange(N) * 0.1
-    t[5000] = t[4999]
+@pytest.mark.parametrize("cuts", [1, 3])
+def test_a_repeated_time_and_a_lost_frame_do_not_pass_for_even_steps(cuts):
+    t = np.arange(N) * 0.1
+    t[5000], t[200_000:] = t[4999], t[200_000:] + 1000
+    x, t = apart(trapped(), cuts), np.array_split(t, cuts)
     fit = perrin.fit(x, "trap", t=t)
     assert isinstance(fit.solution.problem.likelihood, Digest)
     true = perrin.log_likelihood(x, "trap", fit.params, t=t)

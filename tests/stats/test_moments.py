@@ -161,3 +161,20 @@ def test_the_split_is_on_the_datas_own_clock(rng):
     assert stats.before_after(series, "2020-01-02", zone="Asia/Tokyo").groups[0].n == 24
     times = (np.arange(48) - 20) * 1e-6
     assert stats.before_after(series.to_numpy(), -1e-5, t=times).groups[0].n == 10
+
+
+@pytest.mark.parametrize("when", ["2020-01-02", "2020-01-01T15:00Z"])
+@pytest.mark.parametrize("own_zone", [None, "Asia/Tokyo"])
+def test_times_with_no_zone_are_those_of_the_zone_given(when, own_zone):
+    hours = pd.date_range("2020-01-01", periods=72, freq="h", tz=own_zone)
+    x = np.random.default_rng(0).normal(size=72)
+    for t in (hours, list(hours), hours if own_zone else hours.to_numpy()):
+        assert stats.before_after(x, when, t=t, zone="Asia/Tokyo").groups[0].n == 24
+
+
+def test_groups_of_a_series_indexed_by_time_do_not_depend_on_the_order_of_rows():
+    rng = np.random.default_rng(0)
+    series = pd.Series(rng.normal(size=400).cumsum(), index=np.arange(400) * 0.5)
+    labels, order = np.repeat(["a", "b"], 200), rng.permutation(400)
+    shuffled = stats.compare_groups(series.iloc[order], by=labels[order])
+    assert shuffled.to_dict() == stats.compare_groups(series.to_numpy(), by=labels).to_dict()

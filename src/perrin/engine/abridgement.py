@@ -13,7 +13,7 @@ import numpy as np
 from perrin.arrays import Floats, Ints
 from perrin.data.grid import rows_within
 from perrin.engine.likelihood import Likelihood, Scores
-from perrin.engine.own_constants import LongTracks, cost_of_long_tracks
+from perrin.engine.own_constants import Cuts, LongTracks
 from perrin.engine.sigma_points import Moments, alike, condensed
 from perrin.engine.stratum import Stratum
 from perrin.engine.system import system_of
@@ -45,8 +45,7 @@ class Layout(NamedTuple):
         for length, members in alike(lengths[candidates]):
             if len(members) > 3 * length * system.axes:
                 pooled[length], is_left[candidates[members]] = runs[0, candidates[members]], False
-        if system.per_track:
-            is_left &= is_track & (len(system.per_track) == 1)
+        is_left &= len(system.per_track) <= 1
         return cls(whole, pooled, runs[:, is_left & (lengths > _FEWEST_BLOCKS)])
 
 
@@ -66,7 +65,7 @@ class Abridgement:
         axes, lengths = whole.system.axes, [*pooled, *[2 * self.size] * bool(self.n_blocks)]
         readings = sum(length * (length * axes + 1) for length in lengths)
         if whole.system.per_track:
-            readings += cost_of_long_tracks(self._cut[1] - self._cut[0], self.size, axes)
+            readings += self._of_tracks.cost(self.size, axes)
         return int(readings + (self._left[2] - self._left[0]).sum()) * whole.n_series
 
     @cached_property
@@ -114,12 +113,17 @@ class Abridgement:
         return np.asarray(self._cut[1] - self._counts * self.size)
 
     @cached_property
+    def _of_tracks(self) -> Cuts:
+        return Cuts.of(self.layout.whole.readings.starts, self._cut, self._heads)
+
+    @cached_property
     def _left(self) -> Ints:
         """(3, spans) that no other part scores: where each filter starts, begins to score, ends."""
         whole, pooled, _ = self.layout
         starts = whole.readings.starts
         taken = [np.array([firsts, firsts + length]) for length, firsts in pooled.items()]
-        taken += [self._cut if whole.system.per_track else np.array([self._heads, self._cut[1]])]
+        blocks = np.array([self._heads, self._cut[1]])
+        taken.append(self._of_tracks.tracks if whole.system.per_track else blocks)
         begins, ends = np.sort(np.hstack(taken))
         spans = np.array([np.append(0, ends), np.append(begins, starts[-1])])
         begins, ends = spans[:, spans[0] < spans[1]]
@@ -139,11 +143,13 @@ class Abridgement:
     def _blocks(self) -> Part | None:
         whole, size = self.layout.whole, self.size
         system, positions = whole.system, whole.readings.positions
-        owners = np.arange(len(self._counts)).repeat(self._counts)
-        firsts = self._heads[owners] + size * (rows_within(np.append(0, self._counts.cumsum())) - 1)
+        runs = np.arange(len(self._counts)).repeat(self._counts)
+        firsts = self._heads[runs] + size * (rows_within(np.append(0, self._counts.cumsum())) - 1)
         if system.per_track:
-            moments = Moments.of(positions, firsts, 2 * size, owners, system.axes)
-            return LongTracks.of(whole, self._cut[0], self._heads, moments)
+            moments = Moments.of(
+                positions, firsts, 2 * size, self._of_tracks.owners[runs], system.axes
+            )
+            return LongTracks.of(whole, self._of_tracks, moments)
         blocks = condensed(positions, firsts, 2 * size, system.axes)
         return Stratum.made_up(whole, [blocks], size) if blocks else None
 

@@ -24,6 +24,12 @@ class Stretches(NamedTuple):
     """(dims, count, length)"""
     worth: float
     """For how many real ones each stands."""
+    stamps: Floats | None = None
+    """(length,), where the readings are not simply a frame apart."""
+
+    def times(self, frame: float) -> Floats:
+        _, count, length = self.readings.shape
+        return np.tile(np.arange(length) * frame if self.stamps is None else self.stamps, count)
 
 
 class Moments(NamedTuple):

@@ -40,11 +40,12 @@ class Stratum(NamedTuple):
 
     @classmethod
     def made_up(cls, whole: Likelihood, groups: Sequence[Stretches], warm_up: int = 0) -> Stratum:
-        """Each stretch as a track of its own, a frame to a step."""
+        """Each stretch as a track of its own."""
         dims, counts, lengths = np.array([group.readings.shape for group in groups]).T
         starts = np.append(0, lengths.repeat(counts).cumsum())
         positions = np.hstack([group.readings.reshape(dims[0], -1) for group in groups])
-        parts = np.ascontiguousarray(positions), np.empty((0, 0)), np.empty(0), starts
+        times = np.concatenate([group.times(whole.pace.frame) for group in groups])
+        parts = np.ascontiguousarray(positions), np.empty((0, 0)), times, starts
         own = replace(whole, readings=Readings._make(map(read_only, parts)))
         worth = np.repeat([group.worth for group in groups], counts)
         return cls(own.on_spans(starts[:-1], starts[:-1] + warm_up, starts[1:]), worth)

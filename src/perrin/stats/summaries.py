@@ -88,7 +88,7 @@ def compare_groups(
         # As text, a NaN in a list would pass for a label.
         labels = np.asarray(by)
         by = np.asarray(by, object) if labels.dtype.kind == "U" and labels is not by else labels
-        if axis or hasattr(data, "columns") or _is_dated(data):
+        if axis or hasattr(data, "columns") or _is_indexed_by_time(data):
             # The labels go with the rows, which become readings in another order.
             data = as_tracks(data)
             by = by if data.rows is None else by[data.rows]
@@ -117,7 +117,9 @@ def before_after(
     is_local = zone and t is None and dt is None and not isinstance(data, Tracks)
     tracks = one_axis(as_tracks(data, dt=dt, t=t, **({"zone": zone} if is_local else {})), axis)
     # A reading at that very time must not fall before it through rounding.
-    after = tracks.times >= _on_clock(tracks, when, zone) - 1e-6 * (tracks.step or 0)
+    after = tracks.times >= _on_clock(tracks, when, zone, _has_no_zone(t)) - 1e-6 * (
+        tracks.step or 0
+    )
     if min(after.sum(), (~after).sum()) < 2:
         side = "before" if after.mean() > 0.5 else "after"
         raise InputError(f"Too few readings lie {side} {when}; choose a time within the record.")
@@ -126,7 +128,13 @@ def before_after(
     return _compare(sides, level)
 
 
-def _on_clock(tracks: Tracks, when: Any, zone: str | None) -> float:
+def _has_no_zone(t: Any) -> bool:
+    if np.iterable(t) and not isinstance(t, str):
+        return _has_no_zone(next(iter(t)))
+    return isinstance(t, date | np.datetime64) and getattr(t, "tzinfo", None) is None
+
+
+def _on_clock(tracks: Tracks, when: Any, zone: str | None, is_wall_clock: bool) -> float:
     if tracks.epoch is None:
         if isinstance(when, date | np.datetime64) or re.search(r"\d-\w+-\d", str(when)):
             raise InputError(f"The data have no dates to set {when} against; give a time instead.")
@@ -137,11 +145,13 @@ def _on_clock(tracks: Tracks, when: Any, zone: str | None) -> float:
         instant = pd.to_datetime(str(when), format="ISO8601")
     except ValueError:
         raise InputError(f"'{when}' is not a date; write it as in 2021-07-14.") from None
-    if instant.tz is None:
-        try:
+    try:
+        if instant.tz is None:
             instant = instant.tz_localize(zone, True, "shift_forward")
-        except KeyError, ValueError:
-            raise InputError(f"{zone!r} is no time zone; give one such as Europe/Berlin.") from None
+        if zone and is_wall_clock:
+            instant = instant.tz_convert(zone).tz_localize(None)
+    except KeyError, ValueError:
+        raise InputError(f"{zone!r} is no time zone; give one such as Europe/Berlin.") from None
     seconds = (instant.to_datetime64() - tracks.epoch) / np.timedelta64(1, "s")
     return float(seconds * factor("s", tracks.time_unit))
 
@@ -150,12 +160,14 @@ def _count(values: Floats) -> int:
     return int(np.count_nonzero(~np.isnan(values)))
 
 
-def _is_dated(data: Any) -> bool:
-    return hasattr(getattr(data, "index", None), "tz")
+def _is_indexed_by_time(data: Any) -> bool:
+    """As a table would be read: by dates, durations or real numbers, but not by row numbers."""
+    dtype = getattr(getattr(data, "index", None), "dtype", None)
+    return dtype is not None and dtype.kind in "fmM"
 
 
 def _series(data: Any, axis: str | None) -> tuple[Floats, Ints]:
-    is_timed = isinstance(data, Tracks) or _is_dated(data)
+    is_timed = isinstance(data, Tracks) or _is_indexed_by_time(data)
     if is_timed or axis or (values := columns_of(data, 2)).shape != (len(data),):
         tracks = one_axis(as_tracks(data), axis)
         return tracks.positions[0], tracks.starts

@@ -91,7 +91,7 @@ class Populations:
     @property
     def step_weights(self) -> Floats:
         """Each population's share of the steps, which differs if its tracks are longer."""
-        steps = step_totals(self.tracks)[0]
+        steps = step_totals(self.tracks)[0] * ~are_frozen(self.tracks)
         return np.asarray(steps @ self.membership / steps.sum())
 
     @property
