@@ -186,3 +186,11 @@ def test_the_slope_along_a_probe_has_no_bias():
     # In log D. A plain difference would be off by half a probe's curvature, which is about 7.
     exact = (np.sum(np.diff(x) ** 2) / (2 * fit.params["D"]) - (len(x) - 1)) / 2
     assert found.gradient[0, 0] == pytest.approx(exact, abs=0.05)
+
+
+def test_jumps_that_never_act_leave_the_other_intervals_to_the_curvature(monkeypatch):
+    x = perrin.simulate("diffusion", {"D": 1, "error": 0.1}, n=310_000, dt=0.1, rng=0)
+    fit, plain = (perrin.fit(x, model, exposure=0) for model in ("merton", "dx = mu*dt + sigma*dB"))
+    expected = plain.interval("sigma")
+    monkeypatch.delattr("perrin.inference.trust.profile.maximise")
+    assert fit.interval("sigma") == pytest.approx(expected, abs=0.1 * plain.stderr["sigma"])

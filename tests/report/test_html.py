@@ -124,7 +124,7 @@ def test_coupled_axes_of_different_order_keep_their_own_names_and_units(report):
 def test_a_long_record_stays_small_and_says_what_it_shows(report, tmp_path):
     tracks = perrin.simulate("trap", {"rate": 1, "D": 1}, n=300_000, dt=0.1, rng=0)
     page = report(perrin.fit(tracks, "trap", exposure=0, fixed={"error": 0}))
-    assert "131,072 of the 300,000 readings" in page.text
+    assert "65,536 of the 300,000 readings" in page.text
     assert (tmp_path / "report.html").stat().st_size < 1e6
 
 

@@ -152,7 +152,8 @@ def _set_out(
     problem: "Problem", starts: Optima, sets: Ints, moving: Bools | None, pinned: Ints | None
 ) -> tuple[Climb, Terrain]:
     coordinates, (count, names) = problem.coordinates, starts.point.shape
-    indices = np.flatnonzero(problem.free if moving is None else moving)
+    moving = problem.free if moving is None else moving
+    indices = np.flatnonzero(moving)
     floor, ceiling = coordinates.lower[sets], coordinates.upper[sets]
     point = np.minimum(np.maximum(starts.point, floor), ceiling)
     lower, upper = floor, ceiling
@@ -165,7 +166,7 @@ def _set_out(
         gradient=starts.gradient.copy(),
         information=starts.information.copy(),
         gain=starts.gain.copy(),
-        step=starts.step.copy(),
+        step=starts.step * moving,
         status=np.full(count, SEARCHING),
         probes=starts.probes.copy(),
         lanes=np.empty((count, WIDTH * max(1, -(-len(indices) // (WIDTH - 1))), names)),
