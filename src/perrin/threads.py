@@ -1,13 +1,16 @@
 """One pool of threads for kernels and copies, which release the GIL."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
-from typing import cast
+from threading import Lock
+from typing import Any
 
 _SLICE = 1 << 18
+_limiting = Lock()
+_limits: list[Any] = []
 
 
 def thread_count() -> int:
@@ -42,11 +45,23 @@ def in_slices[Result](work: Callable[[slice], Result], length: int) -> list[Resu
     return in_threads(work, [slice(first, first + _SLICE) for first in range(0, length, _SLICE)])
 
 
-def blas_in_one_thread() -> AbstractContextManager[object]:
-    """For work that has its own threads, or that is too small to share: BLAS's would only spin."""
+@contextmanager
+def blas_in_one_thread() -> Iterator[None]:
+    """For work that has its own threads, or that is too small to share: BLAS's would only spin.
+
+    The setting is the whole process's, so of several callers the last to leave restores it.
+    """
     from threadpoolctl import threadpool_limits
 
-    return cast(AbstractContextManager[object], threadpool_limits(1, "blas"))
+    with _limiting:
+        _limits.append(_limits[0] if _limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _limiting:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
 
 
 @cache

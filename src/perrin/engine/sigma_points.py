@@ -79,9 +79,8 @@ class Moments(NamedTuple):
         except np.linalg.LinAlgError:
             return None
         # Cosines are orthogonal to each other and to a constant, and mix all directions evenly.
-        waves = np.cos(
-            np.outer(np.arange(width + 1) + 0.5, np.arange(1, width + 1)) * np.pi / (width + 1)
-        )
+        angles = (np.arange(width + 1) + 0.5) * np.pi / (width + 1)
+        waves = np.cos(np.outer(angles, np.arange(1, width + 1)))
         rows = (2**0.5 * waves @ root.mT).reshape(series, width + 1, -1, self.means.shape[2])
         stretches = (np.concatenate(rows.swapaxes(1, 2)) + mean).cumsum(axis=2)
         pivots = root.diagonal(axis1=1, axis2=2)
