@@ -27,7 +27,9 @@ _log = logging.getLogger("perrin")
 
 def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first call, without the GIL and with IEEE division, and keep the code on disk."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(
+        function
+    )
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = _DigestCache(function)
     return cast(Function, dispatcher)

@@ -102,9 +102,9 @@ def maximise(
         scores = problem.score(lanes, own_sets)
         prior, shape = problem.prior_terms(lanes[:, 0], own_sets)
         values = scores.log_likelihood[:, 0] + prior
-        take_steps(
-            climb, terrain, active, values, scores.gram, scores.scored, shape, tolerance, noise
-        )
+        # A strided array would have the kernel compiled a second time.
+        counts = np.ascontiguousarray(scores.scored)
+        take_steps(climb, terrain, active, values, scores.gram, counts, shape, tolerance, noise)
     gain = np.where(climb.value > -np.inf, climb.gain, 0.0)
     return Optima(*climb[:4], gain, climb.step, climb.status == CONVERGED, climb.probes)
 
