@@ -17,7 +17,15 @@ def sigmas_off(fit, truth):
     )
 
 
-@pytest.mark.parametrize("name", [*GAUSSIAN, "jumps", "kicked oscillator", "stable, index 1.5"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *GAUSSIAN,
+        "jumps",
+        "kicked oscillator",
+        pytest.param("stable, index 1.5", marks=pytest.mark.slow),
+    ],
+)
 def test_an_equation_is_recovered_with_no_starting_values(name):
     example = (GAUSSIAN | KICKED)[name]
     x, t = example.draw(10_000, seed=0)

@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Mapping
 from html import escape
 from importlib.metadata import version
+from operator import call
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from perrin.errors import ConvergenceError, InputError
 from perrin.report.page import Page, Panel, image_of
 from perrin.saving import check_output, saving
+from perrin.threads import in_threads
 
 if TYPE_CHECKING:
     from perrin.inference.forecasting import Forecast
@@ -52,7 +54,9 @@ def write_report(
 
     if isinstance(result, Populations):
         return write_page(populations_page(result), path)
-    check_output(path, result.provenance["input"]["files"])
+    check_output(path, result.tracks.source.get("files", ()))
+    # Hashing the readings and checking them each keep only one core busy.
+    in_threads(call, [lambda: result.provenance, lambda: result.solution.findings])
     more = [posterior_section(posterior)] if posterior else []
     more += [forecast_section(forecast)] if forecast else []
     return write_page(fit_page(result, quantities, seed or 0, more), path)
