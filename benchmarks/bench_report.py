@@ -45,11 +45,10 @@ def records(seed):
         simulate("oscillator", ringing, n=10**6, tracks=10),
         "oscillator",
     )
-    yield (
-        "10 tracks of a trap, as an oscillator",
-        simulate("trap", TRAP, n=10**6, tracks=10),
-        "oscillator",
-    )
+    trapped = simulate("trap", TRAP, n=10**6, tracks=10)
+    yield "10 tracks of a trap, as an oscillator", trapped, "oscillator"
+    holed = np.split(np.where(lost, np.nan, trapped.positions[0]), 10)
+    yield "the same with gaps", as_tracks(holed, dt=0.1), "oscillator"
 
 
 def main(seed=0):

@@ -139,3 +139,12 @@ def test_readings_that_repeat_exactly_are_not_made_up():
     x = np.tile(np.random.default_rng(0).normal(size=16), N // 16)
     fit = perrin.fit(x, "diffusion", dt=1, fixed={"error": 0}, exposure=0)
     assert fit.params["D"] == pytest.approx(np.mean(np.diff(x) ** 2) / 2, rel=1e-4)
+
+
+def test_the_fit_does_not_depend_on_the_thread_count(monkeypatch):
+    rng, fits = np.random.default_rng(0), []
+    tracks = apart(rng.normal(size=1_200_000).cumsum(), 3)
+    for threads in "13":
+        monkeypatch.setenv("PERRIN_THREADS", threads)
+        fits.append(dict(perrin.fit(tracks, "trap", dt=1).params))
+    assert fits[0] == fits[1]
