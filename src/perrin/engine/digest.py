@@ -76,4 +76,5 @@ class Digest(Likelihood):
         return scores
 
     def on_pieces(self, warm: Ints, begin: Ints, end: Ints) -> Likelihood:
-        return self.whole.on_pieces(warm, begin, end)
+        """Any other cut is scored from the readings themselves."""
+        return self.as_kind(Likelihood).on_pieces(warm, begin, end)

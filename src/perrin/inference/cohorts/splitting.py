@@ -9,7 +9,7 @@ import numpy as np
 from perrin.arguments import sigmas_for, whole_number
 from perrin.arrays import Floats, Ints
 from perrin.data.tracks import counted
-from perrin.engine.likelihood import readings_of
+from perrin.engine.likelihood import Likelihood
 from perrin.errors import InputError
 from perrin.inference.cohorts.census import are_frozen
 from perrin.inference.cohorts.choosing import common_model
@@ -66,7 +66,7 @@ def populations(
     count = -(-len(moved) // _SHARD_TRACKS)
     members = [moved[first::count] for first in range(count)]
     shards = [
-        replace(problem.likelihood, readings=readings_of(tracks.select(own))).separately()
+        Likelihood.of(problem.system, tracks.select(own), problem.likelihood.pace).separately()
         for own in members
     ]
     one = Mixture(problem, Layout(), resident(shards, executor), executor)
