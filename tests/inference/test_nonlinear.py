@@ -17,13 +17,12 @@ def sigmas_off(fit, truth):
     )
 
 
+# Each equation compiles kernels of its own, so the quick tests take only two.
 @pytest.mark.parametrize(
     "name",
     [
-        *GAUSSIAN,
-        "jumps",
-        "kicked oscillator",
-        pytest.param("stable, index 1.5", marks=pytest.mark.slow),
+        pytest.param(name, marks=[] if name in ("ckls", "jumps") else pytest.mark.slow)
+        for name in [*GAUSSIAN, "jumps", "kicked oscillator", "stable, index 1.5"]
     ],
 )
 def test_an_equation_is_recovered_with_no_starting_values(name):
@@ -231,6 +230,7 @@ def test_blur_at_coarse_steps_is_found_by_simulation():
     [("washboard", {"error": 0.14}), ("ckls", {"error": 0.1, "blur": 1.0})],
     ids=["heavy error", "blur"],
 )
+@pytest.mark.slow
 def test_a_rough_path_seen_dimly_is_corrected_whatever_the_units(name, design):
     example = GAUSSIAN[name]
     x, t = example.draw(100_000, 0, **design)
@@ -242,6 +242,7 @@ def test_a_rough_path_seen_dimly_is_corrected_whatever_the_units(name, design):
     assert 3600 * slow.params[rate] == pytest.approx(fit.params[rate], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_the_closure_is_not_trusted_to_rule_blur_out_under_quadratic_drag():
     x, t = GAUSSIAN["quadratic drag"].draw(100_000, 2, error=0.019, blur=1.0)
     fit = perrin.fit(x, GAUSSIAN["quadratic drag"].model, t=t)
