@@ -129,14 +129,9 @@ def test_hot_pixels_change_no_estimate(walks):
     assert "20 tracks whose position never changes" in found.warnings[0]
 
 
-def test_each_of_very_many_tracks_is_judged_on_its_own_readings():
-    rng = np.random.default_rng(0)
-    is_slow, lengths = np.arange(9000) < 3000, rng.integers(10, 20, 9000)
-    sizes = np.where(is_slow, 0.1, 1)
-    tracks = [
-        size * rng.normal(size=(n, 2)).cumsum(axis=0)
-        for size, n in zip(sizes, lengths, strict=True)
-    ]
-    found = perrin.populations(tracks, k=2, dt=1, exposure=0, fixed={"error": 0})
+def test_each_of_very_many_tracks_is_judged_on_its_own_readings(walks):
+    is_slow, lengths = np.arange(9000) < 3000, np.random.default_rng(0).integers(10, 20, 9000)
+    tracks = walks(np.where(is_slow, 0.005, 0.5), lengths, 0, error=0, blur=False)
+    found = perrin.populations(tracks, k=2, dt=0.01, exposure=0, fixed={"error": 0})
     assert coefficients(found) == pytest.approx([0.005, 0.5], rel=0.02)
     assert np.array_equal(found.membership[:, 0] > 0.5, is_slow)

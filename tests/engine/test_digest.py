@@ -1,5 +1,7 @@
 """A digest of a record against a pass over all of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -148,3 +150,13 @@ def test_the_fit_does_not_depend_on_the_thread_count(monkeypatch):
         monkeypatch.setenv("PERRIN_THREADS", threads)
         fits.append(dict(perrin.fit(tracks, "trap", dt=1).params))
     assert fits[0] == fits[1]
+
+
+def test_a_cut_of_a_digest_with_other_readings_scores_those():
+    quick, _, optimum = both(trapped(), "trap")
+    other = both(trapped(1), "trap")[1].likelihood
+    swapped = replace(quick.likelihood, readings=other.readings)
+    found, true = (
+        quick.on(each.uncut()).log_likelihoods(optimum.point) for each in (swapped, other)
+    )
+    assert found == true
