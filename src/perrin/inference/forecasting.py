@@ -13,23 +13,17 @@ from perrin.data.tracks import Tracks
 from perrin.data.units import magnitude
 from perrin.engine.system import ERROR, EXPOSURE, system_of
 from perrin.errors import InputError
-from perrin.inference.fitted import Design, Fitted, Spread
+from perrin.inference.fitted import Design, Fitted
+from perrin.inference.parameter_draws import normal_draws, parameter_draws
 from perrin.inference.posing.bands import check_offsets
-from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.naming import naming_of
-from perrin.inference.search.curvature import parameter_covariance, triangular_root
 from perrin.inference.search.replicas import draw_readings
 from perrin.inference.simulation import Near, check_counts, simulate
-from perrin.inference.trust.estimate import finite
-from perrin.inference.trust.intervals import Solution, open_limits
-from perrin.model.roles import roles_of
 from perrin.model.symbols import AXES
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-_WEAKEST = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,14 +126,14 @@ def forecast(
     check_offsets(fit.model, fit.design.n_tracks, fit.provenance["options"])
     system = system_of(fit.model)
     naming = naming_of(system, fit.design.axes)
-    drawn = _parameter_draws(fit, draws, generator)
+    drawn = parameter_draws(fit, draws, generator)
     values = np.array([drawn.get(name, np.zeros(draws)) for name in naming.names])
     values = values[naming.slots].swapaxes(1, 2)
     values[..., EXPOSURE] = min(fit.params.get("exposure", 0.0), step)
 
     states = np.array(
         [
-            _normal(*belief, draws, generator)
+            normal_draws(*belief, draws, generator)
             for belief in zip(ending.mean, ending.covariance, strict=True)
         ]
     )
@@ -176,38 +170,3 @@ def _step(design: Design, dt: Any) -> float:
     if not 0 < (step := magnitude(dt, (0, 1, 0, 0), design.length_unit, design.time_unit)) < np.inf:
         raise InputError(f"dt is {dt}, but it must be positive and finite; correct it.")
     return step
-
-
-def spread_of(solution: Solution) -> Spread:
-    problem, names = solution.problem, solution.problem.naming.names
-    coordinates = problem.coordinates
-    own = np.isin(problem.naming.bases, problem.system.model.parameters) & problem.free
-    is_pinned = (solution.errors < 1) | (coordinates.shapes == Shape.COEFFICIENT)
-    held = replace(problem, free=problem.free & (is_pinned | ~own))
-    covariance = parameter_covariance(held, solution.point, solution.optimum.information)
-    kept, bounds = np.flatnonzero(own & is_pinned), {}
-    for i in kept[coordinates.is_bounded[kept]]:
-        ends = np.where(np.arange(len(names)) == i, open_limits(problem, i).T, solution.point)
-        low, high = coordinates.value(ends)[:, i]
-        bounds[names[i]] = finite(low), finite(high)
-    return Spread(tuple(names[i] for i in kept), covariance[np.ix_(kept, kept)], bounds)
-
-
-def _parameter_draws(fit: Fitted, draws: int, rng: np.random.Generator) -> dict[str, Floats]:
-    """Laplace's approximation, in the logarithm of what is positive and kept within its bounds."""
-    (names, covariance, bounds), roles = fit.spread, roles_of(fit.model)
-    drawn = {name: np.full(draws, value) for name, value in fit.params.items()}
-    for name, change in zip(
-        names, _normal(np.zeros(len(names)), covariance, draws, rng).T, strict=True
-    ):
-        value = fit.params[name]
-        # A pull that a short record shows may be no pull at all, which no logarithm reaches.
-        is_logarithmic = name in roles.positive and name not in roles.restoring
-        moved = value * np.exp(change / value) if is_logarithmic else value + change
-        least = value * _WEAKEST if name in roles.positive else -np.inf
-        drawn[name] = np.maximum(moved, least).clip(*bounds.get(name, (None, None)))
-    return drawn
-
-
-def _normal(mean: Floats, covariance: Floats, draws: int, rng: np.random.Generator) -> Floats:
-    return mean + rng.standard_normal((draws, len(mean))) @ triangular_root(covariance).T

@@ -154,7 +154,7 @@ class Fit(Fitted):
 
     @cached_property
     def spread(self) -> Spread:
-        from perrin.inference.forecasting import spread_of
+        from perrin.inference.parameter_draws import spread_of
 
         return spread_of(self.solution)
 
