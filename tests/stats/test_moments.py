@@ -172,9 +172,10 @@ def test_times_with_no_zone_are_those_of_the_zone_given(when, own_zone):
         assert stats.before_after(x, when, t=t, zone="Asia/Tokyo").groups[0].n == 24
 
 
-def test_groups_of_a_series_indexed_by_time_do_not_depend_on_the_order_of_rows():
+@pytest.mark.parametrize("index", [np.arange(400) * 0.5, pd.Index(range(400), name="Frame")])
+def test_groups_of_a_series_indexed_by_time_do_not_depend_on_the_order_of_rows(index):
     rng = np.random.default_rng(0)
-    series = pd.Series(rng.normal(size=400).cumsum(), index=np.arange(400) * 0.5)
+    series = pd.Series(rng.normal(size=400).cumsum(), index)
     labels, order = np.repeat(["a", "b"], 200), rng.permutation(400)
     shuffled = stats.compare_groups(series.iloc[order], by=labels[order])
     assert shuffled.to_dict() == stats.compare_groups(series.to_numpy(), by=labels).to_dict()

@@ -10,6 +10,8 @@ import numpy as np
 
 from perrin.arrays import Bools, Floats, Ints
 from perrin.data.convert import as_tracks
+from perrin.data.formats import CLOCK_NAMES
+from perrin.data.table import split_heading
 from perrin.data.tracks import Tracks
 from perrin.data.units import factor, magnitude
 from perrin.errors import InputError
@@ -161,9 +163,11 @@ def _count(values: Floats) -> int:
 
 
 def _is_indexed_by_time(data: Any) -> bool:
-    """As a table would be read: by dates, durations or real numbers, but not by row numbers."""
-    dtype = getattr(getattr(data, "index", None), "dtype", None)
-    return dtype is not None and dtype.kind in "fmM"
+    """As a table would be read: by dates, durations, real numbers or frames, but not by rows."""
+    index = getattr(data, "index", None)
+    if (dtype := getattr(index, "dtype", None)) is None:
+        return False
+    return dtype.kind in "fmM" or split_heading(str(getattr(index, "name", "")))[0] in CLOCK_NAMES
 
 
 def _series(data: Any, axis: str | None) -> tuple[Floats, Ints]:
