@@ -7,8 +7,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import perrin
+from perrin.data.convert import as_tracks
+from perrin.inference.trust.estimate import Estimate
 from perrin.report.digits import plus_minus
-from perrin.report.excerpts import excerpt, shortened
+from perrin.report.excerpts import excerpt, thinned
 from perrin.report.fit_plots import KINDS
 
 
@@ -164,9 +166,15 @@ def test_an_excerpt_keeps_whole_tracks_and_the_longest(bead):
     assert part.names.tolist() == list(range(0, 1001, 10))
     assert np.diff(part.starts).tolist() == [10] * 100 + [2000]
     assert np.array_equal(part.positions[:, -2000:], tracks.positions[:, 10_000:12_000])
-    thinned = shortened(tracks, np.array([1]), 100, every=4)
-    assert np.array_equal(thinned.positions, tracks.positions[:, 10:20:4])
-    assert thinned.times == pytest.approx([0, 0.02, 0.04])
+
+
+@pytest.mark.parametrize("frames", [np.arange(12), np.array([0, 1, 3, 4, 5, 6, 7, 9, 11, 12])])
+def test_thinning_keeps_every_so_many_frames(frames):
+    kept = thinned(as_tracks(frames**2.0, t=5 + 0.5 * frames), 4)
+    wanted = frames[frames % 4 == 0]
+    assert kept.step == 2
+    assert kept.positions[0] == pytest.approx(wanted**2)
+    assert kept.times - kept.times[0] == pytest.approx(0.5 * wanted)
 
 
 @pytest.mark.parametrize(
@@ -180,3 +188,8 @@ def test_an_excerpt_keeps_whole_tracks_and_the_longest(bead):
 )
 def test_a_value_and_its_error_share_a_power_of_ten(value, error, text):
     assert plus_minus(value, error) == text
+
+
+def test_an_interval_that_spans_decades_keeps_its_small_numbers():
+    estimate = Estimate(23.4, 431.0, 18.8, 1712.0, determined=True)
+    assert repr(estimate) == "23 ± 430 (19 to 1710)"

@@ -80,6 +80,10 @@ def frames_within(counts: Floats, starts: Ints) -> Ints:
     return since_start(np.cumsum(frames, out=frames), starts)
 
 
+def frames_since_start(stamps: Floats, starts: Ints, step: float) -> Ints:
+    return np.asarray(np.rint((stamps - at_start(stamps, starts)) / step).astype(np.int64))
+
+
 def since_start(numbers: Ints, starts: Ints) -> Ints:
     numbers -= at_start(numbers, starts)
     return numbers

@@ -101,16 +101,14 @@ class Tracks:
             raise InputError("The selection holds no track; choose at least one.")
         return self.gathered(chosen, self.starts[1:][chosen] - self.starts[:-1][chosen])
 
-    def gathered(self, chosen: Ints, lengths: Ints, every: int = 1) -> Tracks:
-        """So many readings from the start of each chosen track, taken `every` readings apart."""
-        readings, starts = spanned(self.starts[:-1][chosen], lengths, every)
-        is_on_grid = every == 1 or self.stamps is None
+    def gathered(self, chosen: Ints, lengths: Ints) -> Tracks:
+        """So many readings from the start of each chosen track."""
+        readings, starts = spanned(self.starts[:-1][chosen], lengths)
         return replace(
             self,
             positions=self.positions.take(readings, axis=1),
             starts=starts,
             stamps=None if self.stamps is None else self.stamps[readings],
-            step=every * self.step if self.step and is_on_grid else None,
             names=self.names[chosen],
             errors=None if self.errors is None else self.errors.take(readings, axis=1),
             rows=readings if self.rows is None else self.rows[readings],
@@ -130,11 +128,11 @@ class Tracks:
         return f"<Tracks: {self}>"
 
 
-def spanned(firsts: Ints, lengths: Ints, every: int = 1) -> tuple[Ints, Ints]:
+def spanned(firsts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """The indices in these spans, end to end, and where each span starts among them."""
     starts = np.append(0, np.cumsum(lengths))
-    indices = np.repeat(firsts - every * starts[:-1], lengths)
-    indices += np.arange(0, every * starts[-1], every)
+    indices = np.repeat(firsts - starts[:-1], lengths)
+    indices += np.arange(starts[-1])
     return indices, starts
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from perrin.arrays import Bools, Ints, read_only
-from perrin.data.grid import at_start, gaps_within, rows_within
+from perrin.data.grid import at_start, frames_since_start, gaps_within, rows_within
 from perrin.engine.likelihood import WARM, Likelihood
 from perrin.engine.schedule import Readings
 from perrin.engine.stratum import FEWEST_BLOCKS, MOST_BLOCKS, READINGS, Stratum
@@ -26,7 +26,7 @@ _FIRST_READINGS = 8
 def sample_blocks(whole: Likelihood, size: int) -> list[Stratum]:
     """Blocks of about `size` readings, a power of two, with as many of warm-up."""
     system, starts = whole.system, whole.readings.starts
-    lengths = np.diff(starts)
+    lengths, warm_up = np.diff(starts), size
     is_cut = lengths > 2 * size
     if system.per_track:
         drawn_readings = lengths.max() * min(len(lengths), FEWEST_BLOCKS)
@@ -62,7 +62,7 @@ def sample_blocks(whole: Likelihood, size: int) -> list[Stratum]:
     tracks = outline.readings.starts
     return [
         *drawn(uncut, uncut),
-        *(_between(each, outline, kept) for each in drawn(heads, heads) + bodies),
+        *(_between(each, outline, kept, warm_up) for each in drawn(heads, heads) + bodies),
         Stratum.drawn(outline, np.array([tracks[:-1], tracks[:-1], tracks[1:]]), FEWEST_BLOCKS),
     ]
 
@@ -80,7 +80,7 @@ def _marks(whole: Likelihood, size: int, is_cut: Bools, by_time: bool) -> Ints:
     """Every `size`th reading of the cut tracks; or frame, so that an outline has a grid too."""
     times, starts, frame = whole.readings.times, whole.readings.starts, whole.pace.frame
     if by_time and times.size and frame:
-        frames = np.rint((times - at_start(times, starts)) / frame).astype(np.int64)
+        frames = frames_since_start(times, starts, frame)
         return np.flatnonzero((frames % size == 0) & is_cut.repeat(np.diff(starts)))
     counts = (np.diff(starts)[is_cut] - 1) // size + 1
     return starts[:-1][is_cut].repeat(counts) + size * rows_within(np.append(0, counts.cumsum()))
@@ -99,7 +99,7 @@ def _outline(whole: Likelihood, kept: Ints, size: int) -> Likelihood:
     return replace(whole, readings=Readings._make(map(read_only, thinned)), pace=pace)
 
 
-def _between(stratum: Stratum, outline: Likelihood, kept: Ints) -> Stratum:
+def _between(stratum: Stratum, outline: Likelihood, kept: Ints, warm_up: int) -> Stratum:
     """What the blocks add to the outline, with each track's center taken as known."""
     system, (positions, _, _, starts) = outline.system, stratum.blocks.readings
     spans = stratum.blocks.pieces[:, 0, WARM:].T
@@ -112,4 +112,7 @@ def _between(stratum: Stratum, outline: Likelihood, kept: Ints) -> Stratum:
     }
     shared = system_of(system.model)
     counted = replace(outline, system=shared).on_spans(*np.searchsorted(kept, spans))
-    return Stratum(replace(stratum.blocks, system=shared), stratum.worth, centers, counted)
+    # The blocks may have been lengthened to thin the outline, which their warm-up need not be.
+    spans = np.maximum(spans, spans[1] - warm_up)
+    blocks = replace(stratum.blocks, system=shared).on_spans(*spans)
+    return Stratum(blocks, stratum.worth, centers, counted)

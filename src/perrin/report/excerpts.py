@@ -1,13 +1,14 @@
 """Parts of the data that are small enough to simulate, smooth and draw at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.data.grid import frames_since_start, rows_within
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 from perrin.inference.search.replicas import fewest_draws
@@ -93,10 +94,29 @@ def longest(tracks: Tracks, count: int = 1) -> Ints:
     return np.argsort(-np.diff(tracks.starts), kind="stable")[:count]
 
 
-def shortened(tracks: Tracks, chosen: Ints, most: int, every: int = 1) -> Tracks:
-    """The chosen tracks, each with at most `most` readings, taken `every` readings apart."""
-    lengths = np.minimum(-(-np.diff(tracks.starts)[chosen] // every), most)
-    return tracks.gathered(chosen, lengths, every)
+def shortened(tracks: Tracks, chosen: Ints, most: int) -> Tracks:
+    """The chosen tracks, each with at most `most` readings."""
+    return tracks.gathered(chosen, np.minimum(np.diff(tracks.starts)[chosen], most))
+
+
+def thinned(tracks: Tracks, every: int) -> Tracks:
+    """Every so many readings; or frames, where some are missing, so that the rest keep a grid."""
+    stamps, starts, step = tracks.stamps, tracks.starts, tracks.step
+    ranks = (
+        rows_within(starts)
+        if stamps is None or step is None
+        else frames_since_start(stamps, starts, step)
+    )
+    kept = np.flatnonzero(ranks % every == 0)
+    return replace(
+        tracks,
+        positions=tracks.positions.take(kept, axis=1),
+        starts=np.searchsorted(kept, starts),
+        stamps=None if stamps is None else stamps[kept],
+        step=step and every * step,
+        errors=None,
+        rows=None,
+    )
 
 
 def row_of(axes: tuple[str, ...], axis: str | None) -> int:

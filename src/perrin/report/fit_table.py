@@ -29,8 +29,11 @@ def estimate_cells(estimate: "Estimate") -> tuple[str, str]:
         limit = "?" if estimate.limit == "any" else estimate.limit + unit
         return limit, ": ".join(filter(None, ["not determined", estimate.reason]))
     error = min(estimate.stderr, (estimate.high - estimate.low) / 2)
-    low, high = (rounded(x, error) for x in (estimate.low, estimate.high))
-    return plus_minus(estimate.value, estimate.stderr, error) + unit, f"{low} to {high}"
+    # An interval that spans decades must not round its positive numbers away.
+    numbers = estimate.value, estimate.low, estimate.high
+    digits = [min(error, x) if estimate.low > 0 else error for x in numbers]
+    low, high = map(rounded, numbers[1:], digits[1:], strict=True)
+    return plus_minus(estimate.value, estimate.stderr, digits[0]) + unit, f"{low} to {high}"
 
 
 def estimate_text(estimate: "Estimate") -> str:

@@ -23,7 +23,7 @@ from perrin.report.axes import (
     literal,
     log_ticks,
 )
-from perrin.report.excerpts import Specimen, row_of, shortened
+from perrin.report.excerpts import Specimen, row_of, thinned
 from perrin.report.labels import label, of_logarithm, symbol
 from perrin.report.stats_plots import histogram_edges
 
@@ -81,13 +81,10 @@ def plot_autocorrelation(specimen: Specimen, *, ax: "Axes | None" = None) -> "Ax
     data, fit = specimen.data, specimen.fit
     reach = stats.correlation_time(data) / fit.design.step * (5 if fit.model.order == 1 else 25)
     reach = int(max(12, min(reach, np.diff(data.starts).max() / 3)))
-    every, chosen = -(-reach // _MOST_LAGS), np.arange(data.n_tracks)
-
-    def correlogram(tracks: Tracks) -> Any:
-        thinned = shortened(tracks, chosen, data.n_points, every) if every > 1 else tracks
-        return stats.correlogram(thinned, reach // every)
-
-    ax = _against_model(specimen, correlogram, "lags", ax)
+    every = -(-reach // _MOST_LAGS)
+    ax = _against_model(
+        specimen, lambda t: stats.correlogram(thinned(t, every), reach // every), "lags", ax
+    )
     ax.set(xlabel=label("lag", data, time=1), ylabel="autocorrelation of position")
     return ax
 
