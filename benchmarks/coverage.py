@@ -1,6 +1,6 @@
 """How often intervals cover, and how often choices are right: `python -m benchmarks.coverage`.
 
-Arguments: the number of data sets, then any of the models, `auto` and `jumps`.
+Arguments: the number of data sets, then any of the models, `short`, `auto` and `jumps`.
 """
 
 import sys
@@ -73,6 +73,23 @@ def coverage(name, runs):
         print(f"| {name} | {n:,} | {cells} | {100 * hits['warned'] / runs:.1f} |", flush=True)
 
 
+def short(runs):
+    """A trap seen for a few relaxation times, and its forecast two more ahead."""
+    for span in (2, 8):
+        dt, ahead, hits = span / 200, 400 // span, Counter()
+        for seed in range(runs):
+            design = {"n": 200 + ahead, "dt": dt, "error": 0.05, "fine": 4, "burn": 5 * ahead}
+            x = euler.track(MODELS["trap"].force, sqrt(2), order=1, seed=seed, **design)
+            fit = perrin.fit(x[:200], "trap", dt=dt)
+            for name in ("rate", "rms_position"):
+                low, high = fit.interval(name)
+                hits[name] += low <= 1 <= high
+            forecast = fit.forecast(ahead, rng=seed)
+            hits["forecast"] += forecast.low[0, -1] <= x[-1] <= forecast.high[0, -1]
+        cells = ", ".join(f"{name} {100 * count / runs:.1f}" for name, count in hits.items())
+        print(f"| {span} | {cells} |", flush=True)
+
+
 def auto(runs):
     for name in ("diffusion", "drift", "trap", "persistent", "oscillator"):
         for blur in (0.0, 1.0):
@@ -94,8 +111,8 @@ def jumps(runs):
 
 if __name__ == "__main__":
     count, *names = sys.argv[1:] or [1000]
-    for job in names or [*MODELS, "auto", "jumps"]:
+    for job in names or [*MODELS, "short", "auto", "jumps"]:
         if job in MODELS:
             coverage(job, int(count))
         else:
-            {"auto": auto, "jumps": jumps}[job](int(count))
+            {"short": short, "auto": auto, "jumps": jumps}[job](int(count))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _ROUNDING, _SUBSTEP_NOISE = 1e-3, 0.1
 _CRAWL = 0.05
 """Nor is one this small worth chasing around a valley's bends, in a rough or a dear climb."""
-_SHORT_STEP = 0.1
+_SHORT_STEP, _SHARE_OF_DEPTH = 0.1, 0.005
 
 
 class Optima(NamedTuple):
@@ -82,12 +82,13 @@ def maximise(
     moving: Bools | None = None,
     pinned: Ints | None = None,
     iterations: int = 80,
+    peaks: Floats | None = None,
 ) -> Optima:
     """Climb from each start on its set of data until a step promises less than `tolerance`.
 
     A start is a point, or an earlier climb on the same data to go on with. Only the `moving`
     coordinates are probed, by default all free ones. `pinned` names, for each start, one of those
-    that is to stay where it is.
+    that is to stay where it is. Far below its one of `peaks`, a climb is content with less.
     """
     starts = starts if isinstance(starts, Optima) else Optima.unscored(starts)
     climb, terrain = _set_out(problem, starts, sets, moving, pinned)
@@ -105,6 +106,9 @@ def maximise(
         # A strided array would have the kernel compiled a second time.
         counts = np.ascontiguousarray(scores.scored)
         take_steps(climb, terrain, active, values, scores.gram, counts, shape, tolerance, noise)
+        if peaks is not None:
+            is_idle = climb.trust[:, 2] < _SHARE_OF_DEPTH * (peaks - climb.value)
+            climb.status[is_idle & (climb.value > -np.inf)] = CONVERGED
     gain = np.where(climb.value > -np.inf, climb.gain, 0.0)
     return Optima(*climb[:4], gain, climb.step, climb.status == CONVERGED, climb.probes)
 

@@ -12,6 +12,7 @@ from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.exposure import allow_for_exposure
 from perrin.inference.search.frequencies import frequency_candidates, neighbouring_aliases
+from perrin.inference.search.massless import within_reach
 from perrin.inference.search.optimiser import Optima, finished, has_safe_step, maximise
 from perrin.inference.search.resonance import resonant_starts
 from perrin.model.roles import roles_of
@@ -50,6 +51,7 @@ def search(problem: Problem) -> Optima:
     if not saw_all and not best.converged[0]:
         # The pilot missed something, such as the one place where the equation is singular.
         best = _on_all(problem, _best_of(problem, starts, moving, best), moving)
+    best = within_reach(problem, best, moving)
     return best if problem.free[exposure] == moving[exposure] else allow_for_exposure(problem, best)
 
 

@@ -55,6 +55,8 @@ def interval_of(solution: Solution, function: Function, slope: Floats, level: fl
         values = function(farthest := ends.point + solution.shift)
         if value > 0 and not solution.inert[lead]:
             ends, values = _mended(solution, function, slope, ends, level)
+        weak = [index for index in solution.weak if index in used]
+        ends, values = _calibrated(solution, function, weak, ends, values, level, is_positive)
         values = np.where(ends.is_open, [0.0 if is_positive else -np.inf, np.inf], values)
     reached, is_open = [value], ends.is_open.copy()
     for side, end, limit in zip(SIDES, farthest, values, strict=True):
@@ -97,8 +99,31 @@ def _sheared_ends(solution: Solution, direction: Floats, lead: int, level: float
     sheared = replace(problem, coordinates=coordinates)
     optima = optima.in_coordinates(optima.point @ forward.T, back)
     targets = np.full(2, sigmas_for(level) * solution.widening(direction))
-    ends = outermost_ends(sheared, optima, np.full(2, lead), SIDES, targets)
+    onward = solution.summit.onward @ forward.T
+    ends = outermost_ends(sheared, optima, onward, np.full(2, lead), SIDES, targets)
     return Ends(ends.point @ back.T, ends.is_open)
+
+
+def _calibrated(
+    solution: Solution,
+    function: Function,
+    weak: list[int],
+    ends: Ends,
+    values: Floats,
+    level: float,
+    is_positive: bool,
+) -> tuple[Ends, Floats]:
+    """Widened to the ends of the `weak` coordinates, which reach beyond the usual threshold."""
+    scale = np.log if is_positive else np.asarray
+    value, is_open = scale(function(solution.point[None])), ends.is_open.copy()
+    usual = abs(scale(values) - value)
+    for index, interval in zip(weak, solution.intervals(weak, level), strict=True):
+        own = Ends(interval.ends.point + solution.shift, interval.ends.is_open)
+        reached, limits = function(own.point), function(at_limits(solution.problem, own, index))
+        goes_beyond = SIDES[:, None] * (scale(reached) - value) > _LEVELLED * usual[:, None]
+        is_open |= (goes_beyond & ~np.isfinite(scale(limits))).any(axis=1)
+        values = np.array([np.nanmin([values[0], *reached]), np.nanmax([values[1], *reached])])
+    return Ends(ends.point, is_open), values
 
 
 def _mended(

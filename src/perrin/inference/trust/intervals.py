@@ -149,7 +149,7 @@ class Solution:
         index, side = self._both_ends(indices)
         if index.size:
             point, is_open = self._ends(index, side, sigmas_for(level))
-            for k in np.flatnonzero(np.isin(index, self._weak) & ~is_open):
+            for k in np.flatnonzero(np.isin(index, self.weak) & ~is_open):
                 point[k], is_open[k] = self._calibrated_end(index[k], side[k], point[k], level)
             found |= {i: Ends(point[index == i], is_open[index == i]) for i in index.tolist()}
         # Locations last, since they may drop out with the others.
@@ -170,12 +170,13 @@ class Solution:
         return np.array([sigmas * self.widening(axis) for axis in axes])
 
     def _ends(self, index: Ints, side: Floats, sigmas: float) -> Ends:
-        request = Request(index, side, self._targets(index, sigmas))
-        known = self.summit.recall(request)
-        return known or outermost_ends(self.summit.problem(), self.summit.optima, *request)
+        request, summit = Request(index, side, self._targets(index, sigmas)), self.summit
+        known = summit.recall(request)
+        return known or outermost_ends(summit.problem(), summit.optima, summit.onward, *request)
 
     @cached_property
-    def _weak(self) -> list[int]:
+    def weak(self) -> list[int]:
+        """The coordinates whose thresholds are found by simulation."""
         return irregular(self.problem, self.optimum.point[0], self.errors)
 
     def _calibrated_end(

@@ -10,12 +10,14 @@ from perrin.inference.posing.coordinates import FIRST_SET, Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_covariance
 from perrin.inference.search.exposure import with_some_blur
-from perrin.inference.search.optimiser import Optima, maximise
+from perrin.inference.search.optimiser import Optima, maximise, planned
 from perrin.inference.trust.bracket import STRIDE, Brackets
 from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plentiful
 
 _FAR_LOG, _FAR_OFF, _FAR_LINEAR, _LEVEL = 4.0, 100.0, 1e3, 0.02
-_ROUNDS, _ROUGH = 40, 0.02
+_ROUNDS = 40
+_FOR_AN_END, _FOR_A_PICTURE = 0.02, 0.1
+"""The promised gain at which a climb stops. It is added, so much less than that is missed."""
 
 
 class Ends(NamedTuple):
@@ -49,20 +51,38 @@ def profile_ends(
 
 
 def outermost_ends(
-    problem: Problem, optima: Optima, index: Ints, side: Floats, target: Floats
+    problem: Problem, optima: Optima, onward: Floats, index: Ints, side: Floats, target: Floats
 ) -> Ends:
-    """Each end over all optima of one set that are high enough; `gain` is their depth."""
+    """Each end over all optima of one set that are high enough; `gain` is their depth.
+
+    `onward` is a move along the plateau on which each optimum lies, or zero.
+    """
     is_high = 2 * optima.gain < target[:, None] ** 2
     is_high[:, 0] = True
-    end, optimum = np.nonzero(is_high)
-    point, is_open = profile_ends(
-        problem, optima.rows(optimum), 0 * end, index[end], side[end], target[end]
-    )
-    is_tilted = _is_tilted(problem, 0 * end, index[end]).any()
-    reached = problem.coordinates.tilted(point, 0 * end) if is_tilted else point
-    order = np.lexsort((side[end] * reached[np.arange(len(end)), index[end]], is_open, end))
-    outermost = order[np.cumsum(is_high.sum(axis=1)) - 1]
-    return Ends(point[outermost], is_open[outermost])
+    runs = is_high * (side * (onward / problem.coordinates.units(optima.point))[:, index]).T
+    runs_out = (runs > 1).any(axis=1)
+    ends = Ends((optima.point + onward)[runs.argmax(axis=1) * runs_out], runs_out)
+    is_tilted = _is_tilted(problem, 0 * index, index).any()
+
+    def reach(points: Floats, end: Ints) -> Floats:
+        flat = problem.coordinates.tilted(points, 0 * end) if is_tilted else points
+        return np.asarray(side[end] * flat[np.arange(len(end)), index[end]])
+
+    def extend(end: Ints, optimum: Ints) -> None:
+        asked = 0 * end, index[end], side[end], target[end]
+        point, is_open = profile_ends(problem, optima.rows(optimum), *asked)
+        for k, own in enumerate(end):
+            here, there = reach(np.array([ends.point[own], point[k]]), end[[k, k]])
+            if (is_open[k], there) > (ends.is_open[own], here):
+                ends.point[own], ends.is_open[own] = point[k], is_open[k]
+
+    is_level = onward.any(axis=1)
+    extend(*np.nonzero(is_high & ~is_level & ~ends.is_open[:, None]))
+    # Most profiles find their own way onto a plateau, and climbs that set out from one are slow.
+    end, optimum = np.nonzero(is_high & is_level & ~ends.is_open[:, None])
+    is_missed = reach(optima.point[optimum], end) > reach(ends.point[end], end)
+    extend(end[is_missed], optimum[is_missed])
+    return ends
 
 
 def _is_tilted(problem: Problem, sets: Ints, index: Ints) -> Bools:
@@ -108,15 +128,20 @@ def _find_ends(
         starts = anchor[k] + _limited(problem, anchor[k], direction[k] * (side[k] * step)[:, None])
         starts[local, j] = here = origin[k] + side[k] * distance
         held = Optima.unscored(starts, probes[k])
-        found = _best_with(problem, optima.rows(k), held, sets[k], j)
+        found = _best_with(problem, optima.rows(k), held, sets[k], j, _FOR_AN_END)
         with np.errstate(all="ignore"):
             # What a failed climb promises may be far more than there is.
             fall = peak[k] - found.value - found.gain * found.converged
             sigmas = np.sqrt(2 * np.maximum(fall, 0))
-            pull = found.gradient[local, j] - (found.information[local, j] * found.step).sum(axis=1)
+            # The climb's own last step is cautious, and leaves a pull from the valley's side.
+            last = planned(problem, found, sets[k], j).step
+            pull = found.gradient[local, j] - (found.information[local, j] * last).sum(axis=1)
             slope = -side[k] * pull / sigmas
 
-        is_inside, is_level = sigmas < target[k], abs(sigmas - brackets.inner_sigmas[k]) < _LEVEL
+        is_inside, is_level = (
+            sigmas < target[k],
+            abs(sigmas**2 - brackets.inner_sigmas[k] ** 2) < 4 * _LEVEL,
+        )
         is_far = np.where(
             is_log[k],
             is_level & (side[k] * here > _FAR_LOG) & (step > 1),
@@ -166,7 +191,8 @@ def profile_curve(
         moves = ridge * (places[here] - before.point[:, index])[:, None]
         starts = before.point + _limited(problem, before.point, moves)
         starts[:, index] = places[here]
-        found = _best_with(problem, optimum.rows(sets), Optima.unscored(starts), sets, held)
+        unscored = Optima.unscored(starts, before.probes)
+        found = _best_with(problem, optimum.rows(sets), unscored, sets, held, _FOR_A_PICTURE)
         falls[here] = optimum.value + optimum.gain - found.value - found.gain
         points[here], is_sound = found.point + found.step, np.isfinite(found.value)
         last = last.with_rows(sides[is_sound], found.rows(is_sound))
@@ -174,7 +200,7 @@ def profile_curve(
 
 
 def _best_with(
-    problem: Problem, optima: Optima, starts: Optima, sets: Ints, pinned: Ints
+    problem: Problem, optima: Optima, starts: Optima, sets: Ints, pinned: Ints, tolerance: float
 ) -> Optima:
     """The best point with each start's `pinned` coordinate, foreseen or climbed to."""
     found, is_known = starts, np.zeros(len(sets), dtype=bool)
@@ -187,7 +213,11 @@ def _best_with(
     is_pinned = np.arange(starts.point.shape[1]) == pinned[:, None]
     blurred = np.where(is_pinned, starts.point, with_some_blur(problem, starts.point))
     starts = starts._replace(point=blurred).rows(rows)
-    climbed = maximise(problem, starts, sets[rows], _ROUGH, pinned=pinned[rows], iterations=25)
+    # With kicks, a step's promise says little: one wild reading adds a half to it at most.
+    peaks = None if problem.system.n_kicks else (optima.value + optima.gain)[rows]
+    climbed = maximise(
+        problem, starts, sets[rows], tolerance, pinned=pinned[rows], iterations=25, peaks=peaks
+    )
     return found.with_rows(rows, climbed)
 
 

@@ -1,7 +1,7 @@
 """Where profiles set out from: the optima, and the cheapest likelihood that will serve."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.exposure import with_some_blur
+from perrin.inference.search.massless import massless_rivals
 from perrin.inference.search.optimiser import Optima, finished, maximise
 from perrin.inference.search.strategy import rival_optima
 from perrin.inference.trust.calibration import loose
@@ -40,6 +41,8 @@ class Summit:
     surveyed: Problem
     optima: Optima
     """The fit's own comes first. Each `gain` is a depth below the peak."""
+    onward: Floats
+    """A move along the plateau on which each of them lies, or zero."""
     known: Mapping[tuple[float, ...], tuple[Floats, bool]] = field(default_factory=dict)
     """By row of a request, the ends that were found on the way."""
 
@@ -77,7 +80,15 @@ def summit_of(problem: Problem, optimum: Optima, usual: Request, passes: Sequenc
     # Only a vague force has other rivals. In a long record they lie too far off to be climbed to.
     if not problem.is_grainy and loose(problem, optimum.point[0], errors, with_damping=True):
         optima = Optima.joined(optima, below(optimum, rival_optima(problem, optimum)))
-    return Summit(surveyed, optima)
+    return _with_plateau(surveyed, optima)
+
+
+def _with_plateau(problem: Problem, optima: Optima) -> Summit:
+    onward, best = np.zeros_like(optima.point), optima.rows([0])
+    if found := massless_rivals(problem, best):
+        rivals, moves = found
+        optima, onward = Optima.joined(optima, below(best, rivals)), np.vstack([onward, moves])
+    return Summit(problem, optima, onward)
 
 
 def _with_blur(problem: Problem, optimum: Optima) -> Optima:
@@ -96,9 +107,10 @@ def _on_stand_in(
     if not (np.isfinite(first.value[0]) and stand_in.strain < _MOST_STRAIN):
         return None
     _, optima = over_exposures(short, finished(short, first, FIRST_SET))
-    ends = outermost_ends(short, optima, *usual)
+    summit = _with_plateau(short, optima)
+    ends = outermost_ends(short, summit.optima, summit.onward, *usual)
     known = zip(zip(*usual, strict=True), zip(*ends, strict=True), strict=True)
-    summit = Summit(short, optima, dict(known))
+    summit = replace(summit, known=dict(known))
 
     closed_first = np.argsort(ends.is_open, kind="stable")
     points = np.vstack([optima.point[0], ends.point[closed_first[: WIDTH - 1]]])
