@@ -24,6 +24,8 @@ MOST_READINGS, FEWEST = 1 << 20, 30
 SIGMAS = 2.9
 _LAGS, _BLOCKS, _MANY_TRACKS = 10, 40, 8
 _WORTH_THREADS = 100_000
+# Quantiles under kicks are slow, and so few still show every effect that is large enough to count.
+_DEARER = 8
 # Squares are capped here, so that a few wild readings show as tails and as nothing else.
 _CAP = 6.0
 
@@ -35,7 +37,8 @@ class Finding(NamedTuple):
 
 def run_checks(problem: Problem, point: Floats, force_sigmas: float) -> tuple[Finding, ...]:
     """`force_sigmas` is how clearly the fitted force shows, to weigh a missing one against."""
-    z, predicted, spread, readings = innovations(problem, point, MOST_READINGS)
+    most = MOST_READINGS // problem.tracks.dims // (_DEARER if problem.system.n_kicks else 1)
+    z, predicted, spread, readings = innovations(problem, point, most)
     is_scored = z != 0
     axis = np.arange(len(z)).repeat(np.count_nonzero(is_scored, axis=1))
     owners = problem.tracks.owners(readings)
