@@ -73,16 +73,20 @@ def _scan(x: Floats, times: Floats, starts: Ints, threshold: float) -> list[int]
         while i < last:
             bend = abs(x[i - 1] + x[i + 1] - 2 * x[i])
             octave = min(int(np.log2(bend / threshold)), _OCTAVES - 1)
-            leaps[: octave + 1] += 0.5
+            leaps[octave] += 0.5
             for low, high in ((first, first), (last, last), (i, i), (i, i + 1)):
                 is_here = high < last if low == i else abs(i - low) == 1
                 if is_here and _is_stray(x, times, first, last, low, high, threshold):
-                    strays[: octave + 1] += 1
+                    strays[octave] += 1
                     for reading in range(low, high + 1):
                         found.append(reading)
                         octaves.append(max(0, octave - 2))
                     break
             i = _next_bend(x, i + 1, last, threshold)
+    # Each octave counts those above it too. Adding to a slice would take seconds to compile.
+    for octave in range(_OCTAVES - 1, 0, -1):
+        leaps[octave - 1] += leaps[octave]
+        strays[octave - 1] += strays[octave]
     # Among many jumps, some are followed by one just as large the other way.
     kept = [0][:0]
     for number, octave in enumerate(octaves):

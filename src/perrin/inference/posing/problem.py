@@ -20,7 +20,7 @@ from perrin.model.linearised import eigenvalues
 type Penalty = Callable[[Problem, Floats, Ints], Floats]
 
 _PRIOR_PROBE, _ROUNDING = 1e-5, 1e-12
-_MANY_READINGS, _LAST_STEP = 20_000, 0.25
+_MANY_READINGS, _LAST_STEP, _MERGING_NOISE = 20_000, 0.25, 0.01
 _NO_PRIOR = np.empty((0, 0, 0))
 
 
@@ -54,7 +54,11 @@ class Problem:
     @cached_property
     def tolerance(self) -> float:
         """The gain at which a search stops, which leaves about five digits in a parameter."""
-        return _LAST_STEP if self.is_grainy else 1e-10 * max(1000, self.likelihood.n_points)
+        if self.is_grainy:
+            return _LAST_STEP
+        usual = 1e-10 * max(1000, self.likelihood.n_points)
+        # Merging hypotheses about kicks leaves a noise in the likelihood that is larger than that.
+        return min(100 * usual, _MERGING_NOISE) if self.system.n_kicks else usual
 
     @property
     def is_grainy(self) -> bool:
