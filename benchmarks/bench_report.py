@@ -33,6 +33,7 @@ def records(seed):
     uneven = as_tracks(walk, t=gaps.cumsum())
     yield "1e7 uneven times", uneven, "diffusion"
     yield "1e7 uneven times that leave a rate open", uneven, "trap"
+    yield "1e7 uneven times that leave the inertia open", uneven, "persistent"
     walk = simulate("diffusion", {"D": 1, "error": 0.1}, n=10**7)
     yield "1e7 points that leave a rate open", walk, "trap"
     yield "1e7 points that leave the inertia open", walk, "persistent"
@@ -49,6 +50,12 @@ def records(seed):
     yield "10 tracks of a trap, as an oscillator", trapped, "oscillator"
     holed = np.split(np.where(lost, np.nan, trapped.positions[0]), 10)
     yield "the same with gaps", as_tracks(holed, dt=0.1), "oscillator"
+    yield (
+        "1,000 tracks of a trap, as an oscillator",
+        simulate("trap", TRAP, n=10**4, tracks=1000),
+        "oscillator",
+    )
+    yield "a trap as a double well", long, "double_well"
 
 
 def main(seed=0):

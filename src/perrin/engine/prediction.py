@@ -28,6 +28,7 @@ from perrin.engine.transition import (
     apply_transition,
     compose,
     generator_at,
+    in_the_dark,
     no_change,
     transition,
 )
@@ -123,7 +124,7 @@ def _exposure_step(system: System, values: Term, belief: Belief, time: float) ->
 def _whole_step(system: System, values: Term, exposure: Transition, gap: float) -> Transition:
     dark = stages(values, 0.0, gap)[0]
     generator = generator_at(system, values, blank_belief(system, values), 0.0, dark.span, 0.0)
-    return compose(system, transition(system, generator), exposure)
+    return compose(system, transition(system, in_the_dark(system, generator)), exposure)
 
 
 def _predict_exactly(

@@ -90,7 +90,7 @@ class System(Static):
 
     def linked(self, jacobian: Term) -> Term:
         """Tell the tracer which entries are always zero."""
-        return np.where(self.links, jacobian, 0.0)
+        return np.where(self.links[: len(jacobian), : len(jacobian)], jacobian, 0.0)
 
     def compute(
         self, expressions: object, values: Term, mean: Term, covariance: Term, time: Term

@@ -51,7 +51,7 @@ def transition(system: System, generator: Generator) -> Transition:
     if speed < _SLOW:
         # Noise takes a term to enter, and two for each link that it then passes along.
         terms = min(_TERMS, 2 * system.n_moving + 1 + _SLOW_TERMS)
-    step = _horner(system, generator, no_change(system, generator), fraction / terms)
+    step = _horner(system, generator, _not_begun(generator), fraction / terms)
     for term in range(terms - 1, 0, -1):
         step = _horner(system, generator, step, fraction / term)
     for _ in range(doublings):
@@ -80,8 +80,18 @@ def generator_at(
 
 
 @traced
+def in_the_dark(system: System, generator: Generator) -> Generator:
+    """The states alone, which is less work: a closed shutter's averages do not change."""
+    n = system.n_states
+    return Generator(generator.matrix[:n, :n], generator.offset[:n], generator.variance[:n])
+
+
+@traced
 def compose(system: System, first: Transition, second: Transition) -> Transition:
-    first, second = sparse(system, first), sparse(system, second)
+    """The first may be one of `in_the_dark`."""
+    lacking = (0, len(second.offset) - len(first.offset))
+    first = Transition._make(np.pad(part, lacking) for part in sparse(system, first))
+    second = sparse(system, second)
     offset, covariance = apply_transition(system, second, Belief(first.offset, first.covariance))
     growth = first.growth + second.growth + second.growth @ first.growth
     return Transition(growth, offset, covariance)
@@ -90,7 +100,7 @@ def compose(system: System, first: Transition, second: Transition) -> Transition
 @traced
 def apply_transition(system: System, step: Transition, belief: Belief) -> Belief:
     growth, offset, noise = sparse(system, step)
-    forward = np.eye(system.size) + growth
+    forward = np.eye(len(growth)) + growth
     covariance = forward @ symmetric(belief.covariance) @ forward.T + noise
     return Belief((belief.mean + offset) + growth @ belief.mean, symmetric(covariance))
 
@@ -108,10 +118,17 @@ def no_change(system: System, like: Term) -> Transition:
 
 
 @traced
+def _not_begun(generator: Generator) -> Transition:
+    size = len(generator.offset)
+    return Transition(zeros(size, size), zeros(size), zeros(size, size))
+
+
+@traced
 def _horner(system: System, generator: Generator, inner: Transition, factor: Term) -> Transition:
     matrix, inner = system.linked(generator.matrix), sparse(system, inner)
-    offset = np.where(system.moves, generator.offset, 0.0)
-    variance = np.diag(np.where(system.moves, generator.variance, 0.0))
+    moves = system.moves[: len(matrix)]
+    offset = np.where(moves, generator.offset, 0.0)
+    variance = np.diag(np.where(moves, generator.variance, 0.0))
     return Transition(
         (matrix + matrix @ inner.growth) * factor,
         (offset + matrix @ inner.offset) * factor,
@@ -132,8 +149,10 @@ def _speed(system: System, generator: Generator) -> float:
 
 def sparse(system: System, step: Transition) -> Transition:
     """Tell the tracer which entries are always zero."""
+    size = len(step.offset)
+    moves = system.moves[:size]
     return Transition(
-        np.where(system.reach, step.growth, 0.0),
-        np.where(system.moves, step.offset, 0.0),
-        np.where(np.outer(system.moves, system.moves), symmetric(step.covariance), 0.0),
+        np.where(system.reach[:size, :size], step.growth, 0.0),
+        np.where(moves, step.offset, 0.0),
+        np.where(np.outer(moves, moves), symmetric(step.covariance), 0.0),
     )
