@@ -37,7 +37,9 @@ def test_the_way_to_no_mass_is_read_from_the_equation(model, fixed, powers):
     assert _scaling(model, free) == pytest.approx(powers)
 
 
-@pytest.mark.parametrize(("n", "tracks", "seed"), [(1000, 1, 0), (10**6, 1, 5), (5000, 200, 2)])
+@pytest.mark.parametrize(
+    ("n", "tracks", "seed"), [(1000, 1, 0), (1000, 1, 4), (10**6, 1, 5), (5000, 200, 2)]
+)
 def test_all_that_grows_as_the_mass_vanishes_is_open_together(n, tracks, seed):
     walk = perrin.simulate("diffusion", WALK, n=n, tracks=tracks, dt=0.1, rng=seed)
     fit = perrin.fit(walk, "oscillator")

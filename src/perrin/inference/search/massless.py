@@ -38,7 +38,7 @@ def massless_rivals(problem: Problem, optimum: Optima) -> tuple[Optima, Floats] 
     errors = coordinate_errors(problem, optimum.information)[0] / problem.coordinates.units(point)
     if errors[damping] < _VAGUE or (rate := problem.fastest_rate(point)) < _HARDLY_SHOWS:
         return None
-    gone = max(_GONE, _BEYOND_ALL_STEPS * _unevenness(problem), _LIGHTER * rate)
+    gone = max(_GONE, _BEYOND_ALL_STEPS * _unevenness(problem), rate)
     start = _lighter(problem, optimum.point, powers, gone / rate)
     beyond, coordinates = _lighter(problem, start, powers, _LIGHTER), problem.coordinates
     if (beyond != beyond.clip(coordinates.lower, coordinates.upper)).any():

@@ -14,7 +14,7 @@ from perrin.inference.trust.profile import profile_curve
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MARGIN, _WIDEST_MARGIN, _FLAT_SPAN = 0.35, 0.5, 4.0
+_MARGIN, _WIDEST_MARGIN, _FLAT_SPAN = 0.35, 0.5, 2.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,8 +112,8 @@ def _on_stand_in(
     known = zip(zip(*usual, strict=True), zip(*ends, strict=True), strict=True)
     summit = replace(summit, known=dict(known))
 
-    closed_first = np.argsort(ends.is_open, kind="stable")
-    points = np.vstack([optima.point[0], ends.point[closed_first[: WIDTH - 1]]])
+    # An open end rules nothing out, and may lie where a pass is far dearer.
+    points = np.vstack([optima.point[0], ends.point[~ends.is_open][: WIDTH - 1]])
     true, found = (each.log_likelihoods(points) for each in (problem, summit.problem(to_draw=True)))
     with np.errstate(invalid="ignore"):
         falls, errors = true[0] - true, found - found[0] - (true - true[0])
