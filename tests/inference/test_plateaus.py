@@ -8,6 +8,7 @@ import perrin
 from perrin.inference.search.massless import _scaling
 from perrin.model.named import as_model
 
+BOLTZMANN = 1.380649e-23
 WALK, TRAP = {"D": 1, "error": 0.1}, {"rate": 1, "D": 1, "error": 0.05}
 
 
@@ -92,3 +93,21 @@ def test_a_forecast_with_a_vague_pull_does_not_depend_on_the_origin(model):
     )
     assert far.high - 100 == pytest.approx(near.high, abs=0.2)
     assert far.low - 100 == pytest.approx(near.low, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("model", "fixed", "friction"),
+    [
+        ("inertial_bead", {"mass": 3e-3, "temperature": 1 / BOLTZMANN}, "friction"),
+        ("inertial_bead", {"mass": 1e-6, "temperature": 1 / BOLTZMANN}, "friction"),
+        ("oscillator", {"gamma": 1e7}, "gamma/omega**2"),
+        ("oscillator", {"omega": 300}, "gamma/omega**2"),
+        ("dv = (-1e5*v - k*(x - c))*dt + s*dB", {}, "1e5/k"),
+    ],
+)
+def test_a_given_mass_or_friction_may_leave_inertia_no_part(model, fixed, friction):
+    x = trapped(2000, 0.1, 2)
+    fit = perrin.fit(x, model, dt=0.1, fixed=fixed)
+    assert fit.converged
+    assert fit.log_likelihood > perrin.fit(x, "trap", dt=0.1).log_likelihood - 3
+    assert fit.estimate(friction).value == pytest.approx(1, rel=0.3)

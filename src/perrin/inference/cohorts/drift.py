@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, polygamma
 
 from perrin.arrays import Floats, Ints
 from perrin.data.convert import as_tracks
@@ -94,6 +93,8 @@ def _frames(tracks: Tracks, movies: Ints, owners: Ints) -> tuple[Ints, Ints]:
 
 def _variances(steps: Floats, owners: Ints, frames: Ints, n_tracks: int) -> Floats:
     """Each track's step variance, drawn towards the others' as far as chance explains the rest."""
+    from scipy.special import digamma, polygamma
+
     variances, counts = np.ones(n_tracks), np.bincount(owners, minlength=n_tracks)
     for _ in range(_REWEIGHTINGS):
         weights = 1 / variances[owners]

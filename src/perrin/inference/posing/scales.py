@@ -96,7 +96,11 @@ def _sizes(model: Model, seen: Survey, known: dict[str, Any], unknowns: tuple[st
         near = replace(seen, positions=travels, spans=spans, travels=travels)
         centred = known | dict.fromkeys(roles.locations, 0.0)
         logs[:, -1:] = natural_sizes(model, near, centred, unknowns)
-    return logs
+    if model.order == 1:
+        return logs
+    # A mass or a friction that is given may leave inertia no part, far from all the usual starts.
+    overdamped = natural_sizes(model, seen, known, unknowns, any_mass=True)
+    return np.concatenate([logs[:, :-1], overdamped[:, :-1], logs[:, -1:]], axis=1)
 
 
 def _known_values(

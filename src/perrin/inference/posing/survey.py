@@ -12,12 +12,13 @@ from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel, subroutine
 from perrin.engine.schedule import Readings
 from perrin.engine.system import System
-from perrin.model.balance import Target, as_matrices, conditions
+from perrin.model.balance import Form, Target, as_matrices, conditions
 from perrin.model.equation import Model
 from perrin.model.roles import roles_of
 from perrin.model.symbols import TIME, Expr, evaluator
 
 _FIRST_STEPS = 16
+_EXCESS = se.Symbol("force over inertia")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +79,21 @@ def start_speeds(readings: Readings, frame: float, edges: Ints) -> Floats:
 
 
 def natural_sizes(
-    model: Model, seen: Survey, known: Mapping[str, Any], unknowns: tuple[str, ...]
+    model: Model,
+    seen: Survey,
+    known: Mapping[str, Any],
+    unknowns: tuple[str, ...],
+    any_mass: bool = False,
 ) -> Floats:
-    """(sets, lags, unknowns): log sizes at which the equation moves things as far as they move."""
+    """(sets, lags, unknowns): log sizes at which the equation moves things as far as they move.
+
+    With `any_mass` the forces balance each other, and what is known sets by how much they exceed
+    the inertia. There are then no lags if it does not.
+    """
     exponents = tuple((name, known[name]) for name in sorted(roles_of(model).exponents))
-    solver, knowns = _plan(model, unknowns, exponents)
+    solver, knowns = _plan(model, unknowns, exponents, any_mass)
+    if solver is None:
+        return np.empty((len(seen.spans), 0, len(unknowns)))
     values = sample_values(model, seen, known)
     logs = np.empty((*seen.spans.shape[:2], len(knowns)))
     with np.errstate(all="ignore"):
@@ -106,14 +117,35 @@ def sample_values(model: Model, seen: Survey, known: Mapping[str, Any]) -> dict[
 
 @lru_cache(maxsize=256)
 def _plan(
-    model: Model, unknowns: tuple[str, ...], exponents: tuple[tuple[str, float], ...]
-) -> tuple[Floats, list[Target | Callable[..., Any]]]:
+    model: Model,
+    unknowns: tuple[str, ...],
+    exponents: tuple[tuple[str, float], ...],
+    any_mass: bool,
+) -> tuple[Floats | None, list[Target | Callable[..., Any]]]:
     symbols = [se.Symbol(name) for name in unknowns]
     powers = {se.Symbol(name): value for name, value in exponents}
     forms = conditions(model, lambda part: part.free_symbols.isdisjoint(symbols), powers)
-    left, right, knowns = as_matrices(forms, symbols)
+    sought = [*symbols, *[_EXCESS] * any_mass]
+    if any_mass:
+        forms = [form | {_EXCESS: _on_velocities(model, form)} for form in forms if 0 not in form]
+    left, right, knowns = as_matrices(forms, sought)
     sizes = [key if isinstance(key, Target) else evaluator(key) for key in knowns]
-    return np.linalg.pinv(left) @ right, sizes
+    inverse = np.linalg.pinv(left)
+    if any_mass and not np.isclose(inverse[-1] @ left[:, -1], 1):
+        return None, sizes
+    return (inverse @ right)[: len(symbols)], sizes
+
+
+def _on_velocities(model: Model, form: Form) -> float:
+    """The power in which a condition holds the sizes of all that pushes a velocity."""
+    return sum(
+        power
+        for key, power in form.items()
+        if isinstance(key, Target)
+        and (
+            key.kind in ("jump", "stable") or (key.kind != "rate" and key.number >= len(model.axes))
+        )
+    )
 
 
 def _target(model: Model, seen: Survey, target: Target, values: Mapping[Hashable, Any]) -> Any:
