@@ -73,7 +73,9 @@ def _shortest_steps(whole: Likelihood) -> Ints:
         return np.empty(0, np.int64)
     gaps = gaps_within(whole.readings.times, whole.readings.starts)
     gaps[whole.readings.starts[:-1]] = np.inf
-    return np.argpartition(gaps, FEWEST_BLOCKS)[:FEWEST_BLOCKS]
+    # The shortest of the first few rule out nearly all the rest, with no need to rank them.
+    short = np.flatnonzero(gaps <= np.partition(gaps[:READINGS], FEWEST_BLOCKS)[FEWEST_BLOCKS])
+    return short[np.argpartition(gaps[short], FEWEST_BLOCKS)[:FEWEST_BLOCKS]]
 
 
 def _marks(whole: Likelihood, size: int, is_cut: Bools, by_time: bool) -> Ints:

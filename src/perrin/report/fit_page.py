@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MOST_PROFILES, _PROFILE_POINTS = 6, 21
 # Each point of a profile is a fit of its own, so large data get fewer.
 _PROFILE_WORK = 25_000_000
-_LONG_RECORD, _POINTS_IF_LONG = 1_000_000, 11
+_LONG_RECORD, _POINTS_IF_LONG = 1_000_000, 9
 
 _CAPTIONS = {
     "plane": ("In the plane", "The first two axes, for up to about 10,000 readings."),

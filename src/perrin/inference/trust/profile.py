@@ -16,7 +16,7 @@ from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plent
 
 _FAR_LOG, _FAR_OFF, _FAR_LINEAR, _LEVEL = 4.0, 100.0, 1e3, 0.02
 _ROUNDS = 40
-_FOR_AN_END, _FOR_A_PICTURE = 0.02, 0.1
+_FOR_AN_END, _FOR_A_PICTURE = 0.02, 0.2
 """The promised gain at which a climb stops. It is added, so much less than that is missed."""
 
 
