@@ -6,6 +6,7 @@ from scipy import signal
 
 import perrin
 from perrin.inference.search.massless import _scaling
+from perrin.inference.trust.calibration import calibrated_sigmas
 from perrin.model.named import as_model
 
 BOLTZMANN = 1.380649e-23
@@ -111,3 +112,20 @@ def test_a_given_mass_or_friction_may_leave_inertia_no_part(model, fixed, fricti
     assert fit.converged
     assert fit.log_likelihood > perrin.fit(x, "trap", dt=0.1).log_likelihood - 3
     assert fit.estimate(friction).value == pytest.approx(1, rel=0.3)
+
+
+@pytest.mark.slow
+def test_simulated_thresholds_are_on_average_the_quantile_of_real_experiments():
+    options, sigmas, thresholds = {"dt": 0.04, "exposure": 0, "fixed": {"error": 0}}, [], []
+    for seed in range(1000):
+        x = trapped(200, 0.04, seed)
+        fit = perrin.fit(x, "trap", **options)
+        held = perrin.fit(x, "trap", **options | {"fixed": {"error": 0, "rate": 1}})
+        sigmas.append(np.sqrt(2 * max(fit.log_likelihood - held.log_likelihood, 0)))
+        if seed < 60:
+            problem, best = fit.solution.problem, fit.solution.optimum.point[0]
+            values = [held.params[name] for name in problem.naming.names if name in held.params]
+            end = np.zeros(len(best))
+            end[:3] = [problem.coordinates.locate(i, values[i])[0] for i in range(3)]
+            thresholds.append(calibrated_sigmas(problem, best, fit.solution.errors, end, 0, 0.95))
+    assert np.mean(thresholds) == pytest.approx(np.quantile(sigmas, 0.95), abs=0.15)

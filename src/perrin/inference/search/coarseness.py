@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats
-from perrin.data.tracks import Tracks
 from perrin.engine.system import ERROR, EXPOSURE
 from perrin.inference.posing.coordinates import FIRST_SET
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.curvature import coordinate_errors
 from perrin.inference.search.innovations import innovations
 from perrin.inference.search.optimiser import Optima, maximise
-from perrin.inference.search.replicas import on_replicas, replicate
+from perrin.inference.search.replicas import on_replicas, replicate, seed_of
 from perrin.model.symbols import TIME, Expr, evaluate
 
 _SAMPLES, _GRID = 256, 2.0**-10
@@ -64,7 +63,7 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
     moving = problem.free & ((np.array(problem.naming.names) != "exposure") | (found > 0))
     errors = coordinate_errors(problem, optimum.information)[0]
     correction, mismatch, observed = None, np.inf, _residual_correlation(problem, found)
-    seed, missing = _seed_of(problem.tracks), np.isnan(problem.tracks.positions[:, kept]).sum()
+    seed, missing = seed_of(problem.tracks), np.isnan(problem.tracks.positions[:, kept]).sum()
     # On a grid, so that rounding in the fit cannot send the simulation down another path. It stays
     # within the errors, since the peak in a frequency is no wider.
     grid = np.minimum(_GRID, 2 ** np.floor(np.log2(np.where(errors > 0, errors, 1))))
@@ -88,15 +87,6 @@ def _matched(problem: Problem, optimum: Optima, truth: Floats) -> tuple[Correcti
         if (abs(change) <= _SETTLED * errors).all():
             break
     return correction, mismatch
-
-
-def _seed_of(tracks: Tracks) -> int:
-    """From which way each track's first steps go, which no change of units or of order moves.
-
-    With one seed for all data, the simulation's scatter would be the same bias in every fit.
-    """
-    readings = np.minimum(tracks.starts[:-1, None] + np.arange(17), tracks.starts[1:, None] - 1)
-    return int(((np.diff(tracks.positions[0, readings]) > 0) @ 2 ** np.arange(16)).sum())
 
 
 def _residual_correlation(problem: Problem, point: Floats) -> float:

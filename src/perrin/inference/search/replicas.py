@@ -92,6 +92,15 @@ def replicate(
     return Tracks(positions, starts, times, frame or None, names, tracks.axes, errors)
 
 
+def seed_of(tracks: Tracks) -> int:
+    """From which way each track's first steps go, which no change of units or of order moves.
+
+    With one seed for all data, the simulation's scatter would be the same bias in every fit.
+    """
+    readings = np.minimum(tracks.starts[:-1, None] + np.arange(17), tracks.starts[1:, None] - 1)
+    return int(((np.diff(tracks.positions[0, readings]) > 0) @ 2 ** np.arange(16)).sum())
+
+
 def on_replicas(problem: Problem, replicas: Tracks, copies: int = 1) -> Problem:
     """The same problem on simulated tracks, with a set for each of `copies` equal parts."""
     pace = problem.likelihood.pace._replace(frame=replicas.step or 0.0)

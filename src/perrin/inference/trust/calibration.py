@@ -14,7 +14,7 @@ from perrin.arrays import Floats
 from perrin.inference.posing.coordinates import Shape
 from perrin.inference.posing.problem import Problem
 from perrin.inference.search.optimiser import maximise
-from perrin.inference.search.replicas import on_replicas, replicate
+from perrin.inference.search.replicas import on_replicas, replicate, seed_of
 from perrin.model.roles import roles_of
 
 _COPIES = 200
@@ -72,7 +72,7 @@ def calibrated_sigmas(
     is_location = np.isin(problem.naming.bases, list(roles_of(problem.system.model).locations))
     is_location[index] = False
     end = np.where(is_location, end.clip(-2, 2), end)
-    copies = replicate(problem, end, count, np.random.default_rng(0), kept=kept)
+    copies = replicate(problem, end, count, np.random.default_rng(seed_of(tracks)), kept=kept)
     if not np.isfinite(np.nansum(copies.positions)):
         return sigmas_for(level)
     trial = replace(on_replicas(problem, copies, count), free=moving)
