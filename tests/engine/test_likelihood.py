@@ -181,3 +181,24 @@ def test_geometric_motion_has_its_exact_mean_and_variance(dt, each):
     expected = stats.norm.logpdf(x[1:], mean, mean * np.sqrt(np.expm1(sigma**2 * dt))).sum()
     found = perrin.log_likelihood(x, "gbm", {"mu": mu, "sigma": sigma}, dt=dt)
     assert found == pytest.approx(expected, abs=each * N)
+
+
+@pytest.mark.parametrize("gamma", [1e-7, 3.0, 1e5, 1e11, 1e17])
+def test_gaps_of_every_size_equal_the_closed_form_however_stiff(gamma):
+    rng = np.random.default_rng(4)
+    gaps = 10 ** rng.uniform(-3, 3, 200)
+    x = np.append(0, rng.normal(size=200).cumsum()) * min(gamma, 1) ** -0.5
+    variances = -np.expm1(-2 * gamma * gaps) / gamma
+    expected = stats.norm.logpdf(x[1:], x[:-1] * np.exp(-gamma * gaps), variances**0.5).sum()
+    params, t = {"rate": gamma, "center": 0, "D": 1}, np.append(0, gaps.cumsum())
+    assert perrin.log_likelihood(x, "trap", params, t=t) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("gamma", DAMPING.values(), ids=DAMPING)
+def test_many_lengths_of_gap_on_a_grid_equal_the_dense_calculation(gamma):
+    t = 0.3 * np.cumsum(np.random.default_rng(5).choice([1, 2, 8, 9, 10, 17, 300], N))
+    params, linear = oscillator(gamma, error=0.1)
+    x, design = WALK[:, 0] / max(1, gamma / 4), {"exposure": 0.2}
+    expected = dense.log_likelihood(x, t, *linear, error=0.1, start_variance=1.44, **design)
+    found = perrin.log_likelihood(x, "oscillator", params, t=t, **design)
+    assert found == pytest.approx(expected, rel=1e-8)

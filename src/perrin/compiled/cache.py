@@ -24,6 +24,14 @@ from numba.core import caching, compiler, serialize
 
 _log = logging.getLogger("perrin")
 
+SUBROUTINE: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+"""With no runtime it can make no array, and spends no time on counting references to others."""
+
 
 def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first call, without the GIL and with IEEE division, and keep the code on disk."""
@@ -37,8 +45,7 @@ def kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> 
 
 def subroutine[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """A function that only kernels call: its code is cached as part of theirs."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **options}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(Function, numba.njit(**SUBROUTINE | options)(function))
 
 
 def cache_directory() -> Path:

@@ -41,6 +41,7 @@ from numba.extending import (
     unbox,
 )
 
+from perrin.compiled.cache import SUBROUTINE
 from perrin.compiled.graph import DOUBLE, VECTOR, WIDTH, Term, Value, emit_graph
 
 
@@ -93,7 +94,7 @@ def traced[Function: Callable[..., Any]](function: Function) -> Function:
     return function
 
 
-def specialised(choose: Callable[..., Any]) -> Callable[..., Any]:
+def specialised(choose: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """A subroutine picked at compile time: `choose(static)` returns the function to run."""
 
     def placeholder(*arguments: Any) -> Any:
@@ -103,7 +104,7 @@ def specialised(choose: Callable[..., Any]) -> Callable[..., Any]:
         return choose(_statics[kinds[0].name])
 
     implement.__signature__ = inspect.signature(placeholder)  # type: ignore[attr-defined]
-    options = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
+    options = SUBROUTINE | {"forceinline": True} | options
     overload(placeholder, jit_options=options, strict=False)(implement)
     return placeholder
 

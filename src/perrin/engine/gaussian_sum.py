@@ -25,8 +25,9 @@ from perrin.engine.belief import (
 from perrin.engine.hypotheses import STRATA
 from perrin.engine.kalman import no_innovation
 from perrin.engine.kicks import Weighted, weigh_hypotheses
-from perrin.engine.prediction import begin_track, predict, usual_steps
+from perrin.engine.prediction import begin_track, predict
 from perrin.engine.schedule import GAP, READING, REPEAT, ROLE, ROW, SKIP, START, TIME, Pace
+from perrin.engine.steps import renew_steps
 from perrin.engine.system import System
 
 # A class is never ruled out entirely, since the next reading may be one that only it explains.
@@ -40,12 +41,13 @@ def gaussian_sum_filter(
     slots: Floats,
     rows: Floats,
     memory: Floats,
+    steps: Floats,
     features: Floats,
 ) -> None:
     """As `kalman_filter`, with a (weight, belief) for each class in `memory`."""
     zero = spread(0.0)
     values = load_like(slots, 0, blank_values(system, zero))
-    steps = usual_steps(system, values, pace.frame)
+    renew_steps(system, values, steps)
     blank = (zero, blank_belief(system, zero))
     stride = (system.belief_length + 1) * WIDTH
     n_classes = hypotheses[-1, 0] + 1

@@ -18,7 +18,7 @@ from perrin.engine.belief import (
     without_own_error,
     zeros,
 )
-from perrin.engine.prediction import begin_track, predict, remembered_steps
+from perrin.engine.prediction import begin_track, predict
 from perrin.engine.schedule import (
     GAP,
     READING,
@@ -31,6 +31,7 @@ from perrin.engine.schedule import (
     TIME,
     Pace,
 )
+from perrin.engine.steps import latest_frame, renew_steps
 from perrin.engine.system import ERROR, EXPOSURE, System
 from perrin.engine.transition import Transition, apply_transition
 
@@ -46,13 +47,14 @@ def kalman_filter(
     slots: Floats,
     rows: Floats,
     memory: Floats,
+    steps: Floats,
     features: Floats,
 ) -> None:
     """Write each reading's features. `memory` carries the belief from one run to the next."""
     lanes = spread(0.0)
     values = load_like(slots, 0, blank_values(system, lanes))
     belief = load_like(memory, 0, blank_belief(system, lanes))
-    steps = remembered_steps(system, values, pace.frame, memory)
+    renew_steps(system, values, steps)
     stride = system.channels * WIDTH
     is_seen = system.n_states == system.axes and not _is_obscured(values)
     unscored = no_innovation(system, lanes)
@@ -81,9 +83,11 @@ def kalman_filter(
         if system.settles:
             steady = role == REGULAR and relative_change(previous, innovation) < _ROUNDING
             previous, calm = innovation, calm + 1 if steady else 0
-            while calm >= _CALM_STEPS and k < len(rows) and rows[k, ROLE] == REGULAR:
+        if calm >= _CALM_STEPS:
+            step = latest_frame(system, values, steps)
+            while k < len(rows) and rows[k, ROLE] == REGULAR:
                 reading = load_like(rows, k * ROW + READING, blank_reading(system))
-                mean, scores = _settled_step(system, values, steps.frame, belief, reading)
+                mean, scores = _settled_step(system, values, step, belief, reading)
                 belief = Belief(mean, belief.covariance)
                 store(features, k * stride, scores)
                 k += 1

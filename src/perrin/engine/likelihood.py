@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perrin.arrays import Floats, Ints, read_only
+from perrin.compiled.alignment import empty_aligned
 from perrin.compiled.graph import WIDTH
 from perrin.data.tracks import Tracks
 from perrin.engine.hypotheses import hypotheses_for, with_stable_nodes
 from perrin.engine.schedule import Pace, Readings
 from perrin.engine.scoring import ENTRY, EXIT, SCORED, Totals, score_jobs
+from perrin.engine.steps import empty_tables
 from perrin.engine.system import System
 from perrin.threads import in_threads, thread_count
 
@@ -225,9 +227,9 @@ class Likelihood:
 
         def work(part: int) -> None:
             first, last = jobs * part // parts, jobs * (part + 1) // parts
-            memory = np.zeros((groups, carried + system.steps_length * WIDTH))
-            memory[:, carried:] = np.nan
-            score_jobs(*inputs, first, last, memory, totals)
+            memory, steps = empty_aligned(groups, carried), empty_tables(system, groups)
+            memory[:] = 0
+            score_jobs(*inputs, first, last, memory, steps, totals)
 
         length = self.pieces[0, 0, END] - self.pieces[0, 0, BEGIN]
         # A thread each while that is quick, and then more slices, which even out the load.

@@ -7,11 +7,13 @@ information. A filter with no z thereby gets the outer product of its scores.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.compiled.alignment import align_stack
 from perrin.compiled.cache import kernel
 from perrin.compiled.graph import ACCUMULATORS, WIDTH, Term, first_lane, with_first_lane
 from perrin.compiled.lanes import load, load_like, specialised, spread, store, traced
@@ -38,7 +40,7 @@ class Totals(NamedTuple):
     trace: Floats
     """(series, points, channels): lane 0 of all that the filter reports."""
     beliefs: Floats
-    """(jobs, groups, carried): the start of the filter's memory as the job ends."""
+    """(jobs, groups, carried): the filter's memory as the job ends."""
 
 
 @kernel
@@ -53,6 +55,7 @@ def score_jobs(
     first_job: int,
     last_job: int,
     memory: Floats,
+    steps: Floats,
     totals: Totals,
 ) -> None:
     """Job j is piece j % P of problem j // P, where `pieces` is (sets, P, 4).
@@ -60,6 +63,7 @@ def score_jobs(
     A piece is (series, warm, begin, end): the filter starts at `warm` and is scored from `begin`.
     `slots` is (problems, groups, series, values, WIDTH).
     """
+    align_stack()
     groups = slots.shape[1]
     rows = np.empty((CHUNK, ROW))
     features = np.empty((groups, CHUNK, system.channels, WIDTH))
@@ -78,7 +82,8 @@ def score_jobs(
             )
             for group in range(groups):
                 values, run = slots[problem, group, series], rows[:count]
-                _filter(system, pace, hypotheses, values, run, memory[group], features[group])
+                carried, table = memory[group], steps[group]
+                _filter(system, pace, hypotheses, values, run, carried, table, features[group])
             _book(features, count, 2 * axes, at >= begin, scored, series, at, job, totals)
             at += count
         for group in range(totals.beliefs.shape[1]):
@@ -86,7 +91,7 @@ def score_jobs(
                 totals.beliefs[job, group, place] = memory[group, place]
 
 
-@specialised
+@partial(specialised, _nrt=True)
 def _filter(system: System) -> Callable[..., Any]:
     if system.is_spectral:
         return whittle_filter

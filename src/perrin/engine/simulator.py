@@ -24,8 +24,10 @@ from perrin.engine.belief import (
 )
 from perrin.engine.closure import LONGEST_GAP, advance, stiffness
 from perrin.engine.kicks import is_stable, law_of, pick
-from perrin.engine.prediction import Stage, predict, stages, usual_steps
+from perrin.engine.prediction import predict
 from perrin.engine.schedule import Pace
+from perrin.engine.shutter import Stage, stages
+from perrin.engine.steps import renew_steps
 from perrin.engine.system import System
 
 _REDRAWS = 50
@@ -43,6 +45,7 @@ def draw_tracks(
     times: Floats,
     starts: Ints,
     rng: np.random.Generator,
+    steps: Floats,
     positions: Floats,
 ) -> None:
     """Fill `positions`, (axes, points), with shutter averages that have no measurement error.
@@ -54,7 +57,7 @@ def draw_tracks(
     due, units = np.empty(system.n_kicks), np.empty(system.n_states)
     for track in range(len(starts) - 1):
         own = load_like(values, track * system.n_values, blank_values(system, 0.0))
-        steps = usual_steps(system, own, pace.frame)
+        renew_steps(system, own, steps)
         scratch[:] = 0.0
         for state in range(system.n_states):
             scratch[state] = initial[track, state]

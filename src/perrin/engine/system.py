@@ -58,8 +58,6 @@ class System(Static):
         is_curved = scheme == "closure" and not (model.is_linear or model.kicks)
         self.can_diverge = is_curved and self.n_states > 1
         self.belief_length = self.size * (self.size + 1)
-        # The values, and two transitions that follow from them.
-        self.steps_length = self.n_values + 2 * (self.belief_length + self.size**2)
         # Numbers to a reading: a Fourier coefficient has two parts.
         self.inputs = self.axes * (1 + self.is_spectral)
         # A filter reports (z, s) an input; with kicks, each reading's quantile in its predicted

@@ -5,6 +5,7 @@ regime and the free particle, and since it carries exp(A h) - I, not exp(A h), i
 when the step is tiny or the equation stiff.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from perrin.engine.system import System
 
 # Rate times span at which the series, cut after this many terms, is good to rounding.
 _SHORT = 0.25
-_TERMS = 15
+MOST_TERMS = 15
 # Below this one, so few terms will do beyond those that a free particle needs.
 _SLOW, _SLOW_TERMS = 5e-5, 3
 _MOST_DOUBLINGS = 200
@@ -42,21 +43,26 @@ class Transition(NamedTuple):
 
 @subroutine
 def transition(system: System, generator: Generator) -> Transition:
+    doublings, fraction, terms = series_for(system, generator)
+    step = no_change(generator)
+    for term in range(terms, 0, -1):
+        step = _horner(system, generator, step, fraction / term)
+    for _ in range(doublings):
+        step = compose(system, step, step)
+    return step
+
+
+@partial(subroutine, forceinline=True)
+def series_for(system: System, generator: Generator) -> tuple[int, float, int]:
+    """How often to halve the span, what share of it that leaves, and how many terms that needs."""
     speed = _speed(system, generator)
     doublings, fraction = 0, 1.0
     while speed * fraction > _SHORT and doublings < _MOST_DOUBLINGS:
         doublings += 1
         fraction *= 0.5
-    terms = _TERMS
-    if speed < _SLOW:
-        # Noise takes a term to enter, and two for each link that it then passes along.
-        terms = min(_TERMS, 2 * system.n_moving + 1 + _SLOW_TERMS)
-    step = _horner(system, generator, _not_begun(generator), fraction / terms)
-    for term in range(terms - 1, 0, -1):
-        step = _horner(system, generator, step, fraction / term)
-    for _ in range(doublings):
-        step = compose(system, step, step)
-    return step
+    # Noise takes a term to enter, and two for each link that it then passes along.
+    few = min(MOST_TERMS, 2 * system.n_moving + 1 + _SLOW_TERMS)
+    return doublings, fraction, few if speed < _SLOW else MOST_TERMS
 
 
 @traced
@@ -112,28 +118,36 @@ def lyapunov(matrix: Term, covariance: Term) -> Term:
 
 
 @traced
-def no_change(system: System, like: Term) -> Transition:
-    size = system.size
-    return Transition(zeros(size, size), zeros(size), zeros(size, size))
-
-
-@traced
-def _not_begun(generator: Generator) -> Transition:
+def no_change(generator: Generator) -> Transition:
     size = len(generator.offset)
     return Transition(zeros(size, size), zeros(size), zeros(size, size))
 
 
 @traced
+def first_term(system: System, generator: Generator, factor: Term) -> Transition:
+    """Of the Taylor series over the share `factor` of the span."""
+    term = system.linked(generator.matrix), generator.offset, np.diag(generator.variance)
+    return Transition._make(part * factor for part in sparse(system, Transition(*term)))
+
+
+@traced
+def next_term(system: System, generator: Generator, term: Transition, factor: Term) -> Transition:
+    """`factor` is that share over the number of the new term."""
+    matrix, term = system.linked(generator.matrix), sparse(system, term)
+    moved = matrix @ term.growth, matrix @ term.offset, symmetric(lyapunov(matrix, term.covariance))
+    return Transition._make(part * factor for part in moved)
+
+
+@traced
+def plus_scaled(system: System, first: Transition, second: Transition, factor: Term) -> Transition:
+    pairs = zip(sparse(system, first), sparse(system, second), strict=True)
+    return Transition._make(a + b * factor for a, b in pairs)
+
+
+@traced
 def _horner(system: System, generator: Generator, inner: Transition, factor: Term) -> Transition:
-    matrix, inner = system.linked(generator.matrix), sparse(system, inner)
-    moves = system.moves[: len(matrix)]
-    offset = np.where(moves, generator.offset, 0.0)
-    variance = np.diag(np.where(moves, generator.variance, 0.0))
-    return Transition(
-        (matrix + matrix @ inner.growth) * factor,
-        (offset + matrix @ inner.offset) * factor,
-        symmetric(variance + lyapunov(matrix, inner.covariance)) * factor,
-    )
+    first, rest = first_term(system, generator, 1.0), next_term(system, generator, inner, 1.0)
+    return Transition._make(part * factor for part in plus_scaled(system, first, rest, 1.0))
 
 
 @traced

@@ -25,8 +25,8 @@ from perrin.engine.belief import (
     symmetric,
     unit_inverse,
 )
-from perrin.engine.prediction import usual_steps
 from perrin.engine.schedule import READING, ROW, TIME, Pace
+from perrin.engine.steps import renew_steps, whole_step
 from perrin.engine.system import ERROR, System
 from perrin.engine.transition import Transition, sparse
 from perrin.errors import InputError
@@ -97,11 +97,13 @@ def whittle_filter(
     slots: Floats,
     rows: Floats,
     memory: Floats,
+    steps: Floats,
     features: Floats,
 ) -> None:
     """As `kalman_filter`, but the readings are Fourier coefficients, and independent."""
     values = load_like(slots, 0, blank_values(system, spread(0.0)))
-    step = usual_steps(system, values, pace.frame).frame
+    renew_steps(system, values, steps)
+    step = whole_step(system, values, pace.frame, pace, steps)
     for k in range(len(rows)):
         reading = load_like(rows, k * ROW + READING, blank_reading(system))
         scores = _whitened(system, values, step, rows[k, TIME], reading)

@@ -47,4 +47,6 @@ def compiled(function: Callable[..., Any], arguments: tuple[Any, ...], size: int
 
 
 def _with_helpers(value: Any) -> Any:
-    return subroutine(rebound(value, _with_helpers), boundscheck=True) if is_users(value) else value
+    if not is_users(value):
+        return value
+    return subroutine(rebound(value, _with_helpers), boundscheck=True, _nrt=True)

@@ -9,6 +9,7 @@ from perrin.data.tracks import Tracks
 from perrin.engine.likelihood import Likelihood
 from perrin.engine.schedule import Pace
 from perrin.engine.simulator import draw_tracks
+from perrin.engine.steps import empty_tables
 from perrin.engine.system import ERROR, START_SPEED, system_of
 from perrin.inference.posing.problem import Problem
 from perrin.model.equation import Model
@@ -43,8 +44,9 @@ def draw_readings(
     def draw(series: int, first: int, last: int, generator: np.random.Generator) -> None:
         own = np.array(values[series, first:last, : system.n_values], order="C")
         state, runs = np.array(initial[series, first:last], order="C"), starts[first : last + 1]
+        table = empty_tables(system, 1)[0]
         draw_tracks(
-            system, pace, own, state, float(lead), times, runs, generator, positions[series]
+            system, pace, own, state, float(lead), times, runs, generator, table, positions[series]
         )
 
     for series in range(len(values)):
