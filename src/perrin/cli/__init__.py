@@ -9,7 +9,9 @@ import sys
 
 
 def main() -> None:
-    # Else Python ends with half a second's search for garbage among numba's objects.
+    # Imports and compiling make many objects and little garbage. Searching them for it would take
+    # a twentieth of the time, and half a second more at the end.
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
         # Here, so that Ctrl-C is as quiet while Typer loads as Typer makes it afterwards.

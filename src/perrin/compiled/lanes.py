@@ -94,7 +94,7 @@ def traced[Function: Callable[..., Any]](function: Function) -> Function:
     return function
 
 
-def specialised(choose: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def specialised(choose: Callable[..., Any]) -> Callable[..., Any]:
     """A subroutine picked at compile time: `choose(static)` returns the function to run."""
 
     def placeholder(*arguments: Any) -> Any:
@@ -104,7 +104,7 @@ def specialised(choose: Callable[..., Any], **options: Any) -> Callable[..., Any
         return choose(_statics[kinds[0].name])
 
     implement.__signature__ = inspect.signature(placeholder)  # type: ignore[attr-defined]
-    options = SUBROUTINE | {"forceinline": True} | options
+    options = SUBROUTINE | {"forceinline": True}
     overload(placeholder, jit_options=options, strict=False)(implement)
     return placeholder
 

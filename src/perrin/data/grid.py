@@ -81,7 +81,8 @@ def frames_within(counts: Floats, starts: Ints) -> Ints:
 
 
 def frames_since_start(stamps: Floats, starts: Ints, step: float) -> Ints:
-    return np.asarray(np.rint((stamps - at_start(stamps, starts)) / step).astype(np.int64))
+    elapsed = stamps - at_start(stamps, starts)
+    return np.asarray(np.rint(np.divide(elapsed, step, out=elapsed), out=elapsed), np.int64)
 
 
 def since_start(numbers: Ints, starts: Ints) -> Ints:

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.compiled.alignment import align_stack
 from perrin.compiled.elementary import exp, log, maximum, minimum, sqrt
 from perrin.compiled.graph import WIDTH, Term, where
 from perrin.compiled.lanes import load, load_like, spread, store, traced
@@ -45,6 +46,7 @@ def gaussian_sum_filter(
     features: Floats,
 ) -> None:
     """As `kalman_filter`, with a (weight, belief) for each class in `memory`."""
+    align_stack()
     zero = spread(0.0)
     values = load_like(slots, 0, blank_values(system, zero))
     renew_steps(system, values, steps)

@@ -1,6 +1,7 @@
 """The Kalman filter over one run of readings, for WIDTH parameter vectors side by side."""
 
 from perrin.arrays import Floats, Ints
+from perrin.compiled.alignment import align_stack
 from perrin.compiled.graph import WIDTH, Term, largest
 from perrin.compiled.lanes import load_like, narrow, spread, store, traced
 from perrin.engine.belief import (
@@ -51,6 +52,7 @@ def kalman_filter(
     features: Floats,
 ) -> None:
     """Write each reading's features. `memory` carries the belief from one run to the next."""
+    align_stack()
     lanes = spread(0.0)
     values = load_like(slots, 0, blank_values(system, lanes))
     belief = load_like(memory, 0, blank_belief(system, lanes))

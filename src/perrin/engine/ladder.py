@@ -19,6 +19,7 @@ from perrin.engine.transition import (
     no_change,
     plus_scaled,
     series_for,
+    speed_of,
 )
 
 _BASE, _DIGITS = 16, 12
@@ -31,7 +32,7 @@ LADDER_ROWS = _RUNGS + (_BASE - 1) * _DIGITS
 @subroutine
 def lay_ladder(system: System, generator: Generator, span: float, ladder: Floats) -> None:
     """`generator` is that of the states alone over a typical `span`."""
-    _, fraction, terms = series_for(system, generator)
+    _, fraction, terms = series_for(speed_of(system, generator), system.n_moving)
     term, total = first_term(system, generator, fraction), no_change(generator)
     for k in range(terms):
         store(ladder, (_SERIES + k) * ladder.shape[1], term)

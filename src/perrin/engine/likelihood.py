@@ -14,7 +14,7 @@ from perrin.compiled.graph import WIDTH
 from perrin.data.tracks import Tracks
 from perrin.engine.hypotheses import hypotheses_for, with_stable_nodes
 from perrin.engine.schedule import Pace, Readings
-from perrin.engine.scoring import ENTRY, EXIT, SCORED, Totals, score_jobs
+from perrin.engine.scoring import ENTRY, EXIT, SCORED, Filter, Totals, score_jobs
 from perrin.engine.steps import empty_tables
 from perrin.engine.system import System
 from perrin.threads import in_threads, thread_count
@@ -223,7 +223,7 @@ class Likelihood:
         beliefs = np.empty((jobs, groups, carried)) if keeps_beliefs else _NONE
         sums, ledger = np.zeros((jobs, groups, 2, WIDTH)), np.zeros((jobs, 3))
         totals = Totals(sums, products, ledger, trace, beliefs)
-        inputs = system, self.readings, self.pace, hypotheses, slots, self.pieces, sets
+        inputs = Filter.of(system), self.readings, self.pace, hypotheses, slots, self.pieces, sets
 
         def work(part: int) -> None:
             first, last = jobs * part // parts, jobs * (part + 1) // parts

@@ -6,17 +6,16 @@ lanes are derivatives: the gradient is -sum(z dz + ds), and sum(dz dz + ds ds) i
 information. A filter with no z thereby gets the outer product of its scores.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numba import float64, int64, typeof
 
 from perrin.arrays import Floats, Ints
-from perrin.compiled.alignment import align_stack
 from perrin.compiled.cache import kernel
 from perrin.compiled.graph import ACCUMULATORS, WIDTH, Term, first_lane, with_first_lane
-from perrin.compiled.lanes import load, load_like, specialised, spread, store, traced
+from perrin.compiled.indirect import Indirect
+from perrin.compiled.lanes import load, load_like, spread, store, traced
 from perrin.engine.belief import zeros
 from perrin.engine.gaussian_sum import gaussian_sum_filter
 from perrin.engine.kalman import kalman_filter
@@ -26,6 +25,35 @@ from perrin.engine.whittle import whittle_filter
 
 SCORED, ENTRY, EXIT = range(3)
 _SEAM = 16
+
+_TABLE = float64[:, ::1]
+_FILTERS = Indirect(
+    typeof(Pace(0.0, 0.0, 0.0, 0.0)),
+    int64[:, ::1],
+    _TABLE,
+    _TABLE,
+    float64[::1],
+    _TABLE,
+    float64[:, :, ::1],
+)
+"""The signature of `kalman_filter`."""
+_run_filter = _FILTERS.call
+
+
+class Filter(NamedTuple):
+    """A system's compiled filter, and what the kernel has to know of it."""
+
+    address: int
+    inputs: int
+    channels: int
+    is_spectral: bool
+    remembers: bool
+
+    @classmethod
+    def of(cls, system: System) -> Filter:
+        in_time = gaussian_sum_filter if system.n_kicks else kalman_filter
+        address = _FILTERS.address_of(whittle_filter if system.is_spectral else in_time, system)
+        return cls(address, system.inputs, system.channels, system.is_spectral, system.remembers)
 
 
 class Totals(NamedTuple):
@@ -45,7 +73,7 @@ class Totals(NamedTuple):
 
 @kernel
 def score_jobs(
-    system: System,
+    filtering: Filter,
     readings: Readings,
     pace: Pace,
     hypotheses: Ints,
@@ -63,39 +91,31 @@ def score_jobs(
     A piece is (series, warm, begin, end): the filter starts at `warm` and is scored from `begin`.
     `slots` is (problems, groups, series, values, WIDTH).
     """
-    align_stack()
     groups = slots.shape[1]
     rows = np.empty((CHUNK, ROW))
-    features = np.empty((groups, CHUNK, system.channels, WIDTH))
+    features = np.empty((groups, CHUNK, filtering.channels, WIDTH))
     for job in range(first_job, last_job):
         problem, number = divmod(job, pieces.shape[1])
         piece = pieces[piece_sets[problem], number]
         series, at, begin, end = piece[0], piece[1], piece[2], piece[3]
         # In a spectrum no reading is a start: each one is scored.
-        track, last = _track_of(readings.starts, at), at if system.is_spectral else -1
+        track, last = _track_of(readings.starts, at), at if filtering.is_spectral else -1
         while at < end:
             # Counted back from the stop, so that the last run before a seam is a full one.
             count = ((begin if at < begin else end) - at - 1) % CHUNK + 1
-            axis, axes, keeps = series * system.inputs, system.inputs, system.remembers > 0
+            axis, axes, keeps = series * filtering.inputs, filtering.inputs, filtering.remembers
             track, last, scored = schedule(
                 readings, pace, axis, axes, keeps, at, at + count, track, last, rows
             )
             for group in range(groups):
                 values, run = slots[problem, group, series], rows[:count]
-                carried, table = memory[group], steps[group]
-                _filter(system, pace, hypotheses, values, run, carried, table, features[group])
+                own = memory[group], steps[group], features[group]
+                _run_filter(filtering.address, (pace, hypotheses, values, run, *own))
             _book(features, count, 2 * axes, at >= begin, scored, series, at, job, totals)
             at += count
         for group in range(totals.beliefs.shape[1]):
             for place in range(totals.beliefs.shape[2]):
                 totals.beliefs[job, group, place] = memory[group, place]
-
-
-@partial(specialised, _nrt=True)
-def _filter(system: System) -> Callable[..., Any]:
-    if system.is_spectral:
-        return whittle_filter
-    return gaussian_sum_filter if system.n_kicks else kalman_filter
 
 
 @kernel

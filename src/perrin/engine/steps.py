@@ -12,18 +12,26 @@ from perrin.compiled.alignment import empty_aligned
 from perrin.compiled.cache import subroutine
 from perrin.compiled.graph import WIDTH, Term, largest, where
 from perrin.compiled.lanes import load_like, narrow, specialised, store, traced
-from perrin.engine.belief import Belief, blank_belief, zeros
+from perrin.engine.belief import Belief, blank_belief
 from perrin.engine.ladder import LADDER_ROWS, climb, lay_ladder, longest_span
 from perrin.engine.schedule import Pace
 from perrin.engine.shutter import lasts, stages
 from perrin.engine.system import System
-from perrin.engine.transition import Transition, compose, generator_at, in_the_dark, transition
+from perrin.engine.transition import (
+    Transition,
+    compose,
+    dark_generator,
+    generator_at,
+    of_zeros,
+    transition,
+)
 
 _KEPT = 8
 """Steps over whole gaps, each in the row for its number of frames."""
-_GAPS, _VALUES, _EXPOSURE_STEP, _LAST_STEP, _FIRST_KEPT = range(5)
+_GAPS, _VALUES, _EXPOSURE_STEP, _CLOSING_STEP, _FIRST_KEPT = range(5)
 _LADDER = _FIRST_KEPT + _KEPT
-"""The table's rows. The last step is over the longest exposure of any lane, dark time included."""
+"""The table's rows. Lanes differ in exposure, so the ladder covers only the dark time that all
+share, and the closing step the rest. `_GAPS` says what each kept step spans, and then that one."""
 
 
 def empty_tables(system: System, count: int) -> Floats:
@@ -59,61 +67,61 @@ def step_over(
     return transition(system, generator_at(system, values, belief, time, span, share))
 
 
-@partial(subroutine, forceinline=True)
+@partial(subroutine, inline="always")
 def exposure_step(system: System, values: Term, table: Floats) -> Transition:
-    return Transition(*load_like(table, _EXPOSURE_STEP * table.shape[1], _blank(system, values)))
+    return _stored(system, values, table, _EXPOSURE_STEP)
 
 
-@partial(subroutine, forceinline=True)
+@partial(subroutine, inline="always")
 def whole_step(system: System, values: Term, gap: float, pace: Pace, table: Floats) -> Transition:
     """From one reading to another that comes `gap` later."""
     slot = int(gap * (1 / pace.frame) + 0.5) & (_KEPT - 1) if pace.frame else 0
-    place = (_FIRST_KEPT + slot) * table.shape[1]
     if table[_GAPS, slot] != gap:
-        _work_out(system, values, gap, pace, table, place)
+        _work_out(system, values, gap, pace, table, _FIRST_KEPT + slot)
         table[_GAPS, slot] = gap
-    return Transition(*load_like(table, place, _blank(system, values)))
+    return _stored(system, values, table, _FIRST_KEPT + slot)
 
 
-@partial(subroutine, forceinline=True)
+@partial(subroutine, inline="always")
 def latest_frame(system: System, values: Term, table: Floats) -> Transition:
     """Straight after a `whole_step` over one frame, that step again."""
-    place = (_FIRST_KEPT + 1) * table.shape[1]
-    return Transition(*load_like(table, place, _blank(system, values)))
+    return _stored(system, values, table, _FIRST_KEPT + 1)
 
 
 @subroutine
 def _work_out(
-    system: System, values: Term, gap: float, pace: Pace, table: Floats, place: int
+    system: System, values: Term, gap: float, pace: Pace, table: Floats, row: int
 ) -> None:
-    width, ladder, nowhere = table.shape[1], table[_LADDER:], blank_belief(system, values)
-    exposure, last = lasts(stages(values, 0.0, 0.0)[1]), _LAST_STEP * width
-    typical = in_the_dark(
-        system, generator_at(system, values, nowhere, 0.0, pace.typical_step, 0.0)
-    )
+    exposure, ladder = lasts(stages(values, 0.0, 0.0)[1]), table[_LADDER:]
+    typical = dark_generator(system, values, pace.typical_step)
     is_long = gap > pace.frame and gap >= exposure
     if is_long and math.isnan(table[_GAPS, _KEPT]):
         lay_ladder(system, typical, pace.typical_step, ladder)
-        _directly(system, values, exposure, table, last)
+        _directly(system, values, exposure, table, _CLOSING_STEP)
         table[_GAPS, _KEPT] = exposure
     if is_long and gap <= longest_span(ladder):
         dark = climb(system, gap - exposure, ladder, typical)
-        store(table, place, compose(system, dark, load_like(table, last, _blank(system, values))))
+        closing = _stored(system, values, table, _CLOSING_STEP)
+        store(table, row * table.shape[1], compose(system, dark, closing))
     else:
-        _directly(system, values, gap, table, place)
+        _directly(system, values, gap, table, row)
 
 
 @subroutine
-def _directly(system: System, values: Term, gap: float, table: Floats, place: int) -> None:
+def _directly(system: System, values: Term, gap: float, table: Floats, row: int) -> None:
     span = stages(values, 0.0, gap)[0].span
     dark = step_over(system, values, blank_belief(system, values), 0.0, span, 0.0)
-    store(table, place, compose(system, dark, exposure_step(system, values, table)))
+    store(table, row * table.shape[1], compose(system, dark, exposure_step(system, values, table)))
+
+
+@partial(subroutine, forceinline=True)
+def _stored(system: System, values: Term, table: Floats, row: int) -> Transition:
+    return Transition(*load_like(table, row * table.shape[1], _blank(system, values)))
 
 
 @traced
 def _blank(system: System, like: Term) -> Transition:
-    size = system.size
-    return Transition(zeros(size, size), zeros(size), zeros(size, size))
+    return of_zeros(system.size)
 
 
 @traced

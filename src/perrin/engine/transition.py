@@ -5,7 +5,6 @@ regime and the free particle, and since it carries exp(A h) - I, not exp(A h), i
 when the step is tiny or the equation stiff.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from perrin.compiled.cache import subroutine
 from perrin.compiled.elementary import maximum, power, sqrt
 from perrin.compiled.graph import Term, largest
 from perrin.compiled.lanes import narrow, traced
-from perrin.engine.belief import Belief, symmetric, zeros
+from perrin.engine.belief import Belief, blank_belief, symmetric, zeros
 from perrin.engine.system import System
 
 # Rate times span at which the series, cut after this many terms, is good to rounding.
@@ -43,7 +42,7 @@ class Transition(NamedTuple):
 
 @subroutine
 def transition(system: System, generator: Generator) -> Transition:
-    doublings, fraction, terms = series_for(system, generator)
+    doublings, fraction, terms = series_for(speed_of(system, generator), system.n_moving)
     step = no_change(generator)
     for term in range(terms, 0, -1):
         step = _horner(system, generator, step, fraction / term)
@@ -52,16 +51,15 @@ def transition(system: System, generator: Generator) -> Transition:
     return step
 
 
-@partial(subroutine, forceinline=True)
-def series_for(system: System, generator: Generator) -> tuple[int, float, int]:
+@subroutine
+def series_for(speed: float, moving: int) -> tuple[int, float, int]:
     """How often to halve the span, what share of it that leaves, and how many terms that needs."""
-    speed = _speed(system, generator)
     doublings, fraction = 0, 1.0
     while speed * fraction > _SHORT and doublings < _MOST_DOUBLINGS:
         doublings += 1
         fraction *= 0.5
     # Noise takes a term to enter, and two for each link that it then passes along.
-    few = min(MOST_TERMS, 2 * system.n_moving + 1 + _SLOW_TERMS)
+    few = min(MOST_TERMS, 2 * moving + 1 + _SLOW_TERMS)
     return doublings, fraction, few if speed < _SLOW else MOST_TERMS
 
 
@@ -86,15 +84,16 @@ def generator_at(
 
 
 @traced
-def in_the_dark(system: System, generator: Generator) -> Generator:
-    """The states alone, which is less work: a closed shutter's averages do not change."""
-    n = system.n_states
-    return Generator(generator.matrix[:n, :n], generator.offset[:n], generator.variance[:n])
+def dark_generator(system: System, values: Term, span: Term) -> Generator:
+    """A linear equation's states alone, since a closed shutter's averages do not change."""
+    nowhere, n = blank_belief(system, values), system.n_states
+    matrix, offset, variance = generator_at(system, values, nowhere, 0.0, span, 0.0)
+    return Generator(matrix[:n, :n], offset[:n], variance[:n])
 
 
 @traced
 def compose(system: System, first: Transition, second: Transition) -> Transition:
-    """The first may be one of `in_the_dark`."""
+    """The first may be of the states alone."""
     lacking = (0, len(second.offset) - len(first.offset))
     first = Transition._make(np.pad(part, lacking) for part in sparse(system, first))
     second = sparse(system, second)
@@ -119,7 +118,10 @@ def lyapunov(matrix: Term, covariance: Term) -> Term:
 
 @traced
 def no_change(generator: Generator) -> Transition:
-    size = len(generator.offset)
+    return of_zeros(len(generator.offset))
+
+
+def of_zeros(size: int) -> Transition:
     return Transition(zeros(size, size), zeros(size), zeros(size, size))
 
 
@@ -151,7 +153,7 @@ def _horner(system: System, generator: Generator, inner: Transition, factor: Ter
 
 
 @traced
-def _speed(system: System, generator: Generator) -> float:
+def speed_of(system: System, generator: Generator) -> float:
     """A bound on the eigenvalues that no change of units can move: the trace of a power."""
     moving = system.n_moving
     magnitude = abs(system.linked(generator.matrix)[:moving, :moving])

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from perrin.arrays import Floats, Ints
+from perrin.compiled.alignment import align_stack
 from perrin.compiled.elementary import sin
 from perrin.compiled.graph import WIDTH, Term
 from perrin.compiled.lanes import load_like, spread, store, traced
@@ -101,6 +102,7 @@ def whittle_filter(
     features: Floats,
 ) -> None:
     """As `kalman_filter`, but the readings are Fourier coefficients, and independent."""
+    align_stack()
     values = load_like(slots, 0, blank_values(system, spread(0.0)))
     renew_steps(system, values, steps)
     step = whole_step(system, values, pace.frame, pace, steps)

@@ -12,23 +12,17 @@ from perrin.inference.trust.estimate import finite
 from perrin.inference.trust.intervals import Solution, open_limits
 from perrin.model.equation import Model
 from perrin.model.roles import roles_of
-from perrin.model.symbols import derivative
 
 _WEAKEST = 1e-3
 
 
 def spread_of(solution: Solution) -> Spread:
-    problem, names, model = (
-        solution.problem,
-        solution.problem.naming.names,
-        solution.problem.system.model,
-    )
-    coordinates = problem.coordinates
+    problem = solution.problem
+    coordinates, names, model = problem.coordinates, problem.naming.names, problem.system.model
     own = np.isin(problem.naming.bases, model.parameters) & problem.free
     is_pinned = (solution.errors < 1) | (coordinates.shapes == Shape.COEFFICIENT)
-    is_pinned |= np.isin(problem.naming.bases, list(roles_of(model).locations)) & bool(
-        _only_pull(model)
-    )
+    if _only_pull(model):
+        is_pinned |= np.isin(problem.naming.bases, list(roles_of(model).locations))
     held = replace(problem, free=problem.free & (is_pinned | ~own))
     covariance = parameter_covariance(held, solution.point, solution.optimum.information)
     kept, bounds = np.flatnonzero(own & is_pinned), {}
@@ -44,13 +38,13 @@ def parameter_draws(fit: Fitted, draws: int, rng: np.random.Generator) -> dict[s
     (names, covariance, bounds), roles = fit.spread, roles_of(fit.model)
     changes = normal_draws(np.zeros(len(names)), covariance, draws, rng).T
     drawn = {name: np.full(draws, value) for name, value in fit.params.items()}
-    for name, change in zip(names, changes, strict=True):
-        value = fit.params[name]
+    drawn |= (with_pull := _with_weaker_pull(fit, changes))
+    for name in set(names) - set(with_pull):
+        value, change = fit.params[name], changes[names.index(name)]
         # A pull that a short record shows may be no pull at all, which no logarithm reaches.
         is_logarithmic = name in roles.positive and name not in roles.restoring
         moved = value * np.exp(change / value) if is_logarithmic else value + change
         drawn[name] = np.maximum(moved, value * _WEAKEST if name in roles.positive else -np.inf)
-    drawn |= _with_weaker_pull(fit, changes)
     for name, (low, high) in bounds.items():
         drawn[name] = np.clip(drawn[name], low, high)
     return drawn
@@ -62,8 +56,7 @@ def normal_draws(mean: Floats, covariance: Floats, draws: int, rng: np.random.Ge
 
 def _only_pull(model: Model) -> str:
     """The one parameter that sets the slope of a linear force, if there is one."""
-    slopes = [derivative(drift, state) for drift in model.drift for state in model.states]
-    if any(slope.free_symbols & {*model.states} for slope in slopes):
+    if not model.has_linear_force:
         return ""
     # Under noise that grows with the state, a force with no centre is a growth rate, as in `gbm`.
     roles = roles_of(model)

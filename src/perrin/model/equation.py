@@ -68,12 +68,16 @@ class Model:
         return tuple({axis: state for state, axis in enumerate(self.axis_of_state)}.values())
 
     @cached_property
+    def has_linear_force(self) -> bool:
+        slopes = [derivative(drift, state) for drift in self.drift for state in self.states]
+        steps = any(drift.atoms(se.sign) for drift in self.drift)
+        return not steps and not _mention(slopes, self.states)
+
+    @cached_property
     def is_linear(self) -> bool:
         """The force is linear in the state and the noise does not depend on the state."""
-        slopes = [derivative(drift, state) for drift in self.drift for state in self.states]
         sizes = [part for kick in self.kicks for part in (kick.size, kick.mean)]
-        steps = any(drift.atoms(se.sign) for drift in self.drift)
-        return not steps and not _mention([*slopes, *self.noise, *sizes], self.states)
+        return self.has_linear_force and not _mention([*self.noise, *sizes], self.states)
 
     @cached_property
     def is_driven(self) -> bool:

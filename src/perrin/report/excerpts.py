@@ -101,6 +101,8 @@ def shortened(tracks: Tracks, chosen: Ints, most: int) -> Tracks:
 
 def thinned(tracks: Tracks, every: int) -> Tracks:
     """Every so many readings; or frames, where some are missing, so that the rest keep a grid."""
+    if every == 1:
+        return tracks
     stamps, starts, step = tracks.stamps, tracks.starts, tracks.step
     ranks = (
         rows_within(starts)

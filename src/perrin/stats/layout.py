@@ -6,7 +6,7 @@ import numpy as np
 
 from perrin.arguments import whole_number
 from perrin.arrays import Floats, Ints
-from perrin.data.grid import at_start, gaps_within
+from perrin.data.grid import at_start, frames_since_start, gaps_within
 from perrin.data.tracks import Tracks
 from perrin.errors import InputError
 
@@ -73,18 +73,16 @@ def lay_out(tracks: Tracks) -> Layout:
     if stamps is None:
         assert step is not None
         return Layout(values, starts, np.empty(0), step)
-    ticks = stamps - at_start(stamps, starts)
     if step is None:
-        gaps = gaps_within(stamps, starts)
+        gaps, ticks = gaps_within(stamps, starts), stamps - at_start(stamps, starts)
         step = float(np.median(gaps[gaps > 0], overwrite_input=True))
         return Layout(values, starts, np.divide(ticks, step, out=ticks), step)
-    np.rint(np.divide(ticks, step, out=ticks), out=ticks)
-    edges = np.append(0, np.cumsum(ticks[starts[1:] - 1] + 1)).astype(np.int64)
-    cells = ticks.astype(np.int64)
+    cells = numbers = frames_since_start(stamps, starts, step)
+    edges = np.append(0, np.cumsum(numbers[starts[1:] - 1] + 1))
     if tracks.n_tracks > 1:
-        cells += np.repeat(edges[:-1], np.diff(starts))
+        cells = numbers + np.repeat(edges[:-1], np.diff(starts))
     if edges[-1] > _MOST_FRAMES_A_READING * len(cells) or (cells[1:] == cells[:-1]).any():
-        return Layout(values, starts, ticks, step)
+        return Layout(values, starts, numbers.astype(float), step)
     frames = np.full((tracks.dims, edges[-1]), np.nan)
     for row, axis in zip(frames, values, strict=True):
         row[cells] = axis

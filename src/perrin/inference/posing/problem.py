@@ -53,7 +53,7 @@ class Problem:
 
     @cached_property
     def tolerance(self) -> float:
-        """The gain at which a search stops, which leaves about five digits in a parameter."""
+        """The gain at which a search stops, which leaves four or five digits in a parameter."""
         if self.is_grainy:
             return _LAST_STEP
         usual = 1e-10 * max(1000, self.likelihood.n_points)

@@ -14,7 +14,9 @@ from perrin.inference.search.optimiser import Optima, maximise, planned
 from perrin.inference.trust.bracket import STRIDE, Brackets
 from perrin.inference.trust.paraboloid import foreseen, is_foreseeable, is_plentiful
 
-_FAR_LOG, _FAR_OFF, _FAR_LINEAR, _LEVEL = 4.0, 100.0, 1e3, 0.02
+_FAR_LOG, _FAR_OFF, _FAR_LINEAR = 4.0, 100.0, 1e3
+_LEVEL = 0.04
+"""The change in log-likelihood below which a profile has levelled off."""
 _ROUNDS = 40
 _FOR_AN_END, _FOR_A_PICTURE = 0.02, 0.2
 """The promised gain at which a climb stops. It is added, so much less than that is missed."""
@@ -138,10 +140,8 @@ def _find_ends(
             pull = found.gradient[local, j] - (found.information[local, j] * last).sum(axis=1)
             slope = -side[k] * pull / sigmas
 
-        is_inside, is_level = (
-            sigmas < target[k],
-            abs(sigmas**2 - brackets.inner_sigmas[k] ** 2) < 4 * _LEVEL,
-        )
+        is_inside = sigmas < target[k]
+        is_level = abs(sigmas**2 - brackets.inner_sigmas[k] ** 2) / 2 < _LEVEL
         is_far = np.where(
             is_log[k],
             is_level & (side[k] * here > _FAR_LOG) & (step > 1),
