@@ -122,7 +122,9 @@ def _locations(model: Model, every_part: list[Expr]) -> dict[str, tuple[int, flo
         plain = {symbol: float(s) for symbol, s in slopes.items() if s.is_Number and s != 0}
         states = [index for index, state in enumerate(model.states) if state in plain]
         names = _names(model, *plain)
-        if len(states) == len(names) == 1:
+        # In F - k*x - v, what F balances is the pull, and not the velocity.
+        is_pulled = not part.free_symbols.isdisjoint(model.states[: len(model.axes)])
+        if len(states) == len(names) == 1 and not (is_pulled and states[0] >= len(model.axes)):
             (name,) = names
             locations[name] = states[0], -plain[model.states[states[0]]] / plain[se.Symbol(name)]
     return locations

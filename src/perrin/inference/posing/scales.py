@@ -13,6 +13,7 @@ from perrin.engine import stable
 from perrin.engine.system import System
 from perrin.inference.posing.coordinates import FARTHEST_LOG, Coordinates, Shape
 from perrin.inference.posing.naming import Naming
+from perrin.inference.posing.offsets import about_zero, balanced, offsets_of
 from perrin.inference.posing.survey import Survey, natural_sizes, sample_values
 from perrin.model.equation import Model
 from perrin.model.roles import roles_of
@@ -31,13 +32,15 @@ def lags_for(longest_track: int, points: int) -> Ints:
 def scale_parameters(
     system: System,
     naming: Naming,
-    seen: Survey,
+    surveyed: Survey,
     fixed: Mapping[str, Any],
     bounds: Mapping[str, tuple[float, float]],
     longest_exposure: float,
 ) -> tuple[Coordinates, Floats]:
     """The coordinates, and (sets, time scales, names) points at which the equation balances."""
     model, roles = system.model, roles_of(system.model)
+    offsets = offsets_of(model, {*fixed, *bounds})
+    seen = about_zero(surveyed) if offsets else surveyed
     known = _known_values(system, naming, seen, fixed)
     unknowns = tuple(name for name in model.parameters if name not in known)
     logs = _sizes(model, seen, known, unknowns)
@@ -84,6 +87,8 @@ def scale_parameters(
         # Bounds may lie wholly beyond the range that is searched by default.
         beyond = lower[:, i] > upper[:, i]
         lower[beyond, i], upper[beyond, i] = (coordinates.locate(i, b)[beyond] for b in (low, high))
+    if offsets:
+        starts = balanced(offsets, naming, surveyed, coordinates, starts)
     return coordinates, starts
 
 

@@ -1,71 +1,25 @@
-"""One step of Fisher scoring within a trust region, for each of many problems.
-
-The lanes around a point probe it along directions that the last information matrix makes equally
-stiff. Differences so keep their digits when parameters are of wild sizes or nearly collinear.
-"""
-
-from typing import NamedTuple
+"""One step of Fisher scoring within a trust region, for each of many problems."""
 
 import numpy as np
 
 from perrin.arrays import Floats, Ints
 from perrin.compiled.cache import kernel, subroutine
-from perrin.compiled.graph import WIDTH
-from perrin.inference.posing.coordinates import Shape
-from perrin.inference.search.quadratic import (
-    COLLINEAR,
-    boxed_step,
-    cholesky,
-    secant_update,
-    solve_lower,
+from perrin.inference.search.climb import (
+    COEFFICIENT,
+    CONVERGED,
+    FAILED,
+    LOG,
+    Climb,
+    Terrain,
+    unit_of,
 )
-
-SEARCHING, CONVERGED, FAILED = range(3)
+from perrin.inference.search.probes import derivatives, even_probes, place_lanes, place_last_probes
+from perrin.inference.search.quadratic import COLLINEAR, boxed_step, secant_update
 
 FLAT = 1e-5
 """A curvature that stands in where the data have none, in unit-free coordinates."""
 
-_PROBE, _LONGEST_PROBE, _FIRST_PROBE = 1e-5, 1e-3, 1e-7
 _WIDEST, _NEAR_PEAK, _STIFF, _CAUTION = 3.0, 50.0, 10.0, 0.04
-_LOG, _COEFFICIENT = Shape.LOG.value, Shape.COEFFICIENT.value
-
-
-class Climb(NamedTuple):
-    """A row a problem: the best point so far and what is known there."""
-
-    point: Floats
-    value: Floats
-    gradient: Floats
-    information: Floats
-    gain: Floats
-    """What the next step promises."""
-    step: Floats
-    status: Ints
-    probes: Floats
-    """(problems, names, names): the moves from a point to its lanes, as columns; 0 if unknown."""
-    lanes: Floats
-    """(problems, groups * WIDTH, names): the next point and its probes."""
-    trust: Floats
-    """(problems, 4): the region's radius, the damping, the gain first promised here, and whether
-    the next point is a second try at a step."""
-
-
-class Terrain(NamedTuple):
-    moving: Ints
-    shapes: Ints
-    lower: Floats
-    """(problems, names): where a problem's point may go."""
-    upper: Floats
-    floor: Floats
-    """Where its probes may go."""
-    ceiling: Floats
-
-
-@kernel
-def first_probes(climb: Climb, terrain: Terrain) -> None:
-    basis = np.zeros((len(terrain.moving), len(terrain.moving)))
-    for k in range(len(climb.point)):
-        _place_last_probes(climb, terrain, k, basis)
 
 
 @kernel
@@ -91,31 +45,38 @@ def take_steps(
     scratch, side = np.empty((2, n)), np.empty(n, dtype=np.int64)
     for row, k in enumerate(active):
         point, trust = climb.point[k], climb.trust[k]
-        is_usable = _derivatives(climb.lanes[k], moving, gram[row], basis, slope, matrix)
+        is_usable = derivatives(climb.lanes[k], moving, gram[row], basis, slope, matrix)
         for a, i in enumerate(moving if prior.size else moving[:0]):
             slope[a] += prior[row, 0, i]
             matrix[a, a] += prior[row, 1, i]
         improvement, extent = values[row] - climb.value[k], 0.0
         for i in moving:
-            if terrain.shapes[i] != _COEFFICIENT:
-                extent = max(extent, abs(climb.step[k, i]) / _unit(terrain.shapes[i], point[i]))
+            if terrain.shapes[i] != COEFFICIENT:
+                extent = max(extent, abs(climb.step[k, i]) / unit_of(terrain.shapes[i], point[i]))
 
         is_better = is_usable and improvement > (-tolerance if climb.gain[k] < noise else 0.0)
         is_local = is_better and extent < 0.3 and climb.gain[k] < 10 and not trust[3]
-        may_retry = is_usable and not (is_better or trust[3]) and noise < climb.gain[k] < _NEAR_PEAK
-        trust[3] = 0.0
-        if may_retry:
-            # A narrow valley bends away from a straight step, but its floor may be close by.
-            _across_valley(climb.lanes[k, 0], terrain, k, matrix, low, high)
-            if (
-                improvement + boxed_step(matrix, slope, low, high, step, factor, scratch[0], side)
-                > 0
-            ):
-                for a, i in enumerate(moving):
-                    climb.step[k, i] = climb.lanes[k, 0, i] + step[a] - point[i]
-                trust[3] = 1.0
-                _place_last_probes(climb, terrain, k, basis)
+        may_retry = is_usable and not (is_better or trust[3]) and climb.gain[k] > noise
+        trust[3], is_near = 0.0, climb.gain[k] < _NEAR_PEAK
+        is_far = not is_near or improvement < -counts[row]
+        # A narrow valley bends away from a straight step, but its floor may be close by. From afar
+        # only the coefficients can be solved for, which is enough on data far from their origin.
+        for moves_all in (False, True):
+            if not (may_retry and (is_near if moves_all else is_far)):
                 continue
+            if moves_all:
+                _across_valley(climb.lanes[k, 0], terrain, k, matrix, low, high)
+            else:
+                _coefficients_alone(climb.lanes[k, 0], terrain, k, low, high)
+            rise = boxed_step(matrix, slope, low, high, step, factor, scratch[0], side)
+            if improvement + rise > 0:
+                trust[3] = 1.0
+                break
+        if trust[3]:
+            for a, i in enumerate(moving):
+                climb.step[k, i] = climb.lanes[k, 0, i] + step[a] - point[i]
+            place_last_probes(climb, terrain, k, basis)
+            continue
         if is_better:
             for a, i in enumerate(moving):
                 scratch[0, a], scratch[1, a] = climb.step[k, i], climb.gradient[k, i] - slope[a]
@@ -131,7 +92,7 @@ def take_steps(
             trust[0], trust[1] = 0.4 * min(extent, trust[0]) or trust[0], 3 * trust[1] + 0.5
 
         _local_model(climb, terrain, k, slope, matrix, low, high)
-        _even_probes(matrix, counts[row], point, terrain, factor, basis)
+        even_probes(matrix, counts[row], point, terrain, factor, basis)
         if is_local:
             secant_update(matrix, scratch[0], scratch[1], step)
         for a in range(n):
@@ -140,15 +101,15 @@ def take_steps(
         # A valley bends, so a long step along it must wait until it offers much of the gain.
         caution = _CAUTION * min(gain, _NEAR_PEAK)
         for a, i in enumerate(moving):
-            if terrain.shapes[i] != _COEFFICIENT:
-                matrix[a, a] += caution / _unit(terrain.shapes[i], point[i]) ** 2
+            if terrain.shapes[i] != COEFFICIENT:
+                matrix[a, a] += caution / unit_of(terrain.shapes[i], point[i]) ** 2
         boxed_step(matrix, slope, low, high, step, factor, scratch[0], side)
 
         # On a plateau a step promises little, yet full strides towards the middle lead off it.
         is_leaving = False
         for a, i in enumerate(moving):
             is_full = abs(step[a]) >= trust[0] > 1 and step[a] * point[i] < 0
-            is_leaving |= is_better and is_full and terrain.shapes[i] == _LOG and abs(point[i]) > 3
+            is_leaving |= is_better and is_full and terrain.shapes[i] == LOG and abs(point[i]) > 3
         trust[2] = gain * (1 + trust[1]) if is_better else trust[2]
         is_stuck = climb.gain[k] < noise and not (is_better and improvement > tolerance)
         is_there = gain < tolerance and (trust[0] > 0.1 or gain < 1e-3 * tolerance)
@@ -162,7 +123,7 @@ def take_steps(
         climb.gain[k] = gain
         for a, i in enumerate(moving):
             climb.step[k, i] = step[a]
-        _place_lanes(climb, terrain, k, basis)
+        place_lanes(climb, terrain, k, basis)
 
 
 @kernel
@@ -185,10 +146,10 @@ def _local_model(
     """The quadratic at problem k's best point, and the box within which it is trusted."""
     point = climb.point[k]
     for a, i in enumerate(terrain.moving):
-        slope[a], unit = climb.gradient[k, i], _unit(terrain.shapes[i], point[i])
+        slope[a], unit = climb.gradient[k, i], unit_of(terrain.shapes[i], point[i])
         for b, j in enumerate(terrain.moving):
             matrix[a, b] = climb.information[k, i, j]
-        is_capped = terrain.shapes[i] != _COEFFICIENT
+        is_capped = terrain.shapes[i] != COEFFICIENT
         matrix[a, a] *= 1 + COLLINEAR
         matrix[a, a] += FLAT / unit**2 * (1 if is_capped or not matrix[a, a] else 0)
         reach = climb.trust[k, 0] * unit if is_capped else np.inf
@@ -202,80 +163,14 @@ def _across_valley(
 ) -> None:
     """Stiffen the quadratic, so that its step from `point` goes only where the data are sharp."""
     for a, i in enumerate(terrain.moving):
-        matrix[a, a] += _STIFF / _unit(terrain.shapes[i], point[i]) ** 2
+        matrix[a, a] += _STIFF / unit_of(terrain.shapes[i], point[i]) ** 2
         low[a], high[a] = terrain.lower[k, i] - point[i], terrain.upper[k, i] - point[i]
 
 
 @subroutine
-def _unit(shape: int, u: float) -> float:
-    return 1.0 if shape == _LOG else max(1.0, abs(u))
-
-
-@subroutine
-def _lane(probe: int) -> int:
-    """Lane 0 of every group holds the point itself."""
-    return probe + 1 + probe // (WIDTH - 1)
-
-
-@subroutine
-def _place_last_probes(climb: Climb, terrain: Terrain, k: int, basis: Floats) -> None:
+def _coefficients_alone(point: Floats, terrain: Terrain, k: int, low: Floats, high: Floats) -> None:
+    """The box in which nothing else moves. The quadratic holds there, however great the misfit."""
     for a, i in enumerate(terrain.moving):
-        for b, j in enumerate(terrain.moving):
-            basis[a, b] = climb.probes[k, i, j]
-        basis[a, a] = basis[a, a] or _FIRST_PROBE * _unit(terrain.shapes[i], climb.point[k, i])
-    _place_lanes(climb, terrain, k, basis)
-
-
-@kernel
-def _place_lanes(climb: Climb, terrain: Terrain, k: int, basis: Floats) -> None:
-    lanes, floor, ceiling = climb.lanes[k], terrain.floor[k], terrain.ceiling[k]
-    for i in range(lanes.shape[1]):
-        u = min(max(climb.point[k, i] + climb.step[k, i], terrain.lower[k, i]), terrain.upper[k, i])
-        for lane in range(len(lanes)):
-            lanes[lane, i] = u
-    for b, j in enumerate(terrain.moving):
-        sign = -1.0 if lanes[0, j] + basis[b, b] > ceiling[j] else 1.0
-        for a in range(b + 1):
-            i = terrain.moving[a]
-            climb.probes[k, i, j] = basis[a, b]
-            lanes[_lane(b), i] = min(max(lanes[0, i] + sign * basis[a, b], floor[i]), ceiling[i])
-
-
-@subroutine
-def _derivatives(
-    lanes: Floats, moving: Ints, gram: Floats, basis: Floats, slope: Floats, matrix: Floats
-) -> bool:
-    """From along the probes, which form a triangular basis, to along the coordinates."""
-    n, total = len(moving), 0.0
-    for b in range(n):
-        slope[b] = -gram[_lane(b), _lane(b) // WIDTH * WIDTH]
-        for a in range(b + 1):
-            basis[b, a] = lanes[_lane(b), moving[a]] - lanes[0, moving[a]]
-            matrix[a, b] = matrix[b, a] = gram[_lane(b), _lane(a)]
-    solve_lower(basis, slope)
-    for _ in range(2):
-        for a in range(n):
-            solve_lower(basis, matrix[a])
-            total += matrix[a, a] + slope[a]
-        for a in range(n):
-            for b in range(a):
-                matrix[a, b], matrix[b, a] = matrix[b, a], matrix[a, b]
-    return bool(np.isfinite(total))
-
-
-@subroutine
-def _even_probes(
-    matrix: Floats, count: float, point: Floats, terrain: Terrain, factor: Floats, basis: Floats
-) -> None:
-    """Probes that each move a reading's standardised innovation by about _PROBE."""
-    n, size = len(matrix), _PROBE * np.sqrt(count)
-    for a, i in enumerate(terrain.moving):
-        for b in range(n):
-            factor[a, b], basis[a, b] = matrix[a, b], (a == b) * size
-        # Where the data are flat, this keeps the probes short and apart from each other.
-        factor[a, a] += (size / _LONGEST_PROBE / _unit(terrain.shapes[i], point[i])) ** 2
-    cholesky(factor)
-    for b in range(n):
-        solve_lower(factor, basis[b])
-        # A probe must survive the rounding of the point that it is added to.
-        basis[b, b] = max(basis[b, b], 1e-13 * abs(point[terrain.moving[b]]))
+        moves = terrain.shapes[i] == COEFFICIENT
+        low[a] = terrain.lower[k, i] - point[i] if moves else 0.0
+        high[a] = terrain.upper[k, i] - point[i] if moves else 0.0

@@ -7,15 +7,9 @@ import numpy as np
 from perrin.arrays import Bools, Floats, Ints
 from perrin.compiled.graph import WIDTH
 from perrin.inference.posing.coordinates import Shape
-from perrin.inference.search.newton import (
-    CONVERGED,
-    SEARCHING,
-    Climb,
-    Terrain,
-    first_probes,
-    plan_steps,
-    take_steps,
-)
+from perrin.inference.search.climb import CONVERGED, SEARCHING, Climb, Terrain
+from perrin.inference.search.newton import plan_steps, take_steps
+from perrin.inference.search.probes import first_probes
 
 if TYPE_CHECKING:
     from perrin.inference.posing.problem import Problem

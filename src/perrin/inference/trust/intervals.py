@@ -187,6 +187,7 @@ class Solution:
             return point[0], bool(is_open[0])
 
         def threshold(point: Floats) -> float:
+            point = self._on_valley_floor(point, index)
             return calibrated_sigmas(
                 self.problem, self.optimum.point[0], self.errors, point, index, level
             )
@@ -200,6 +201,17 @@ class Solution:
         found = reach(sigmas)
         has_moved_far = sigmas > sigmas_for(level) + 0.3 and not found[1]
         return reach(threshold(found[0])) if has_moved_far else found
+
+    def _on_valley_floor(self, end: Floats, index: int) -> Floats:
+        """An end's last step moves one coordinate alone. Far from the origin that adds a drift."""
+        moving = self.problem.free & (self.problem.coordinates.shapes == Shape.COEFFICIENT)
+        moving[index] = False
+        if not moving.any():
+            return end
+        found = maximise(
+            self.summit.problem(), end[None], FIRST_SET, 0.0, moving=moving, iterations=1
+        )
+        return np.asarray(found.point[0] + found.step[0])
 
     def _as_interval(self, ends: Ends, index: int) -> Interval:
         points = at_limits(self.problem, Ends(ends.point + self.shift, ends.is_open), index)
