@@ -116,3 +116,16 @@ def test_no_color_takes_the_colour_out_of_progress_bars(table, no_color):
     os.close(screen)
     assert b"Reading" in shown
     assert bool(re.search(rb"\x1b\[(\d+;)*[39]\d", shown)) == (not no_color)
+
+
+@posix
+def test_a_closed_pipe_costs_no_report(table, tmp_path):
+    table.write_text("t,x\n" + "".join(f"{k},{k**3 % 17}\n" for k in range(40)))
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*PERRIN, "fit", table, "--model", "diffusion", "--report", tmp_path / "out.html"]
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+    outcome = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=environment)
+    os.close(writer)
+    assert outcome.returncode == 128 + signal.SIGPIPE
+    assert "</html>" in (tmp_path / "out.html").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from perrin.cli.options import Output, option, with_options
-from perrin.cli.output import print_json, print_remarks, print_warnings, print_written
+from perrin.cli.output import print_json, print_remarks, print_warnings, print_written, printed
 from perrin.cli.presenting import Presentation
 from perrin.cli.reading import Files
 from perrin.errors import ConvergenceError, InputError
@@ -108,11 +108,11 @@ class Cohort:
 
         design: Any = {"by": by, "replicate": self.replicate, "reference": self.reference}
         found = conditions(tracks, model, **design, **options)
-        print_json(found.to_dict()) if as_json else print(conditions_text(found, warnings=False))
-        print_warnings(found.warnings)
-        if self.output:
-            write_table(found.to_frame(), self.output)
-            print_written(self.output)
+        with printed(found.to_dict() if as_json else conditions_text(found, warnings=False)):
+            print_warnings(found.warnings)
+            if self.output:
+                write_table(found.to_frame(), self.output)
+                print_written(self.output)
 
 
 takes_cohort = with_options("cohort", Cohort)

@@ -3,13 +3,25 @@
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 
 def print_json(content: Mapping[str, Any]) -> None:
     print(json.dumps(_strict(content), indent=2, allow_nan=False))
+
+
+@contextmanager
+def printed(result: str | Mapping[str, Any]) -> Iterator[None]:
+    """Print text or JSON. The block runs even if the reader has gone, so that no file is lost."""
+    try:
+        print(result) if isinstance(result, str) else print_json(result)
+    except BrokenPipeError:
+        yield
+        raise
+    yield
 
 
 def print_remarks(remarks: Iterable[str]) -> None:

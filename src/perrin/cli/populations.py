@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from perrin.cli.cohorts import RemoveDrift, Scheduler
 from perrin.cli.modelling import takes_fit_options
 from perrin.cli.options import AsJson, Output, Report, option
-from perrin.cli.output import print_json, print_warnings, print_written
+from perrin.cli.output import print_warnings, print_written, printed
 from perrin.cli.reading import Files, takes_files
 
 if TYPE_CHECKING:
@@ -47,12 +47,12 @@ def populations(
     with cluster(scheduler) as client:
         tracks = replace(files, executor=client, removes_drift=remove_drift).read()
         found = populations(tracks, chosen, k=k, **(options | {"executor": client}))
-    print_json(found.to_dict()) if as_json else print(populations_text(found, warnings=False))
-    print_warnings(found.warnings)
-    if output:
-        write_table(found.to_frame(), output)
-    if report:
-        found.report(report)
-    print_written(output, report)
+    with printed(found.to_dict() if as_json else populations_text(found, warnings=False)):
+        print_warnings(found.warnings)
+        if output:
+            write_table(found.to_frame(), output)
+        if report:
+            found.report(report)
+        print_written(output, report)
     if not found.converged:
         sys.exit(1)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from perrin.cli.options import AsJson, Report, option, pairs, with_options
-from perrin.cli.output import print_json, print_warnings, print_written
+from perrin.cli.output import print_warnings, print_written, printed
 from perrin.cli.reading import Files
 from perrin.errors import InputError
 
@@ -58,18 +58,21 @@ class Presentation:
             extras["posterior"] = fit.sample(rng=self.seed)
         if self.forecast is not None:
             extras["forecast"] = fit.forecast(self.forecast, rng=self.seed)
+        result: str | dict[str, Any]
         if self.as_json:
             derived = {name: each.to_dict() for name, each in quantities.items()}
             parts = {name: each.to_dict() for name, each in extras.items()}
-            print_json(fit.to_dict() | {"derived": derived} | more | parts)
+            result = fit.to_dict() | {"derived": derived} | more | parts
         else:
-            print(fit_text(fit, quantities, warnings=False), *extras.values(), sep="\n\n")
-        print_warnings(fit.warnings)
-        if self.report:
-            from perrin.report.html import write_report
+            table = fit_text(fit, quantities, warnings=False)
+            result = "\n\n".join([table, *map(str, extras.values())])
+        with printed(result):
+            print_warnings(fit.warnings)
+            if self.report:
+                from perrin.report.html import write_report
 
-            write_report(fit, self.report, quantities=quantities, seed=self.seed, **extras)
-            print_written(self.report)
+                write_report(fit, self.report, quantities=quantities, seed=self.seed, **extras)
+                print_written(self.report)
         if not fit.converged:
             sys.exit(1)
 
