@@ -1,5 +1,6 @@
 """Every command as a user meets it: a new process each time, on a small file and a large one."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -43,6 +44,8 @@ def report(label, measured, limit=None):
 
 
 def main():
+    # As an installer does; an editable checkout may have no bytecode.
+    compileall.compile_dir(Path(perrin.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         for points in (5000, 10**6):
             one = perrin.simulate("oscillator", OSCILLATOR, n=points, dt=0.1, rng=1)

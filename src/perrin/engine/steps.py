@@ -76,10 +76,10 @@ def exposure_step(system: System, values: Term, table: Floats) -> Transition:
 def whole_step(system: System, values: Term, gap: float, pace: Pace, table: Floats) -> Transition:
     """From one reading to another that comes `gap` later."""
     slot = int(gap * (1 / pace.frame) + 0.5) & (_KEPT - 1) if pace.frame else 0
-    if table[_GAPS, slot] != gap:
+    if gap and table[_GAPS, slot] != gap:
         _work_out(system, values, gap, pace, table, _FIRST_KEPT + slot)
         table[_GAPS, slot] = gap
-    return _stored(system, values, table, _FIRST_KEPT + slot)
+    return _stored(system, values, table, _FIRST_KEPT + slot if gap else _EXPOSURE_STEP)
 
 
 @partial(subroutine, inline="always")
