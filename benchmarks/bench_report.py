@@ -1,5 +1,6 @@
 """The time and size of a report: straight after the fit, and with its intervals known."""
 
+import pickle
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import perrin
-from benchmarks.harness import deadline, show
+from benchmarks.harness import TRIES, against_limit, seconds, show
 from perrin.data.convert import as_tracks
 
 TRAP = {"rate": 1, "D": 1, "error": 0.05}
@@ -62,8 +63,13 @@ def main(seed=0):
     with TemporaryDirectory() as folder:
         path = Path(folder, "report.html")
         for name, data, model in records(seed):
-            fit = perrin.fit(data, model)
-            deadline(f"Intervals and report, {name}", partial(fit.report, path), 5, warm=False)
-            deadline("The report alone", partial(fit.report, path), 5, warm=False)
+            # A fit keeps its intervals, so each try takes a copy that has none yet.
+            fresh, tries = pickle.dumps(perrin.fit(data, model)), []
+            for _ in range(TRIES):
+                write = partial(pickle.loads(fresh).report, path)
+                tries.append([seconds(write, warm=False, budget=0.0) for _ in range(2)])
+            whole, alone = np.min(tries, axis=0)
+            against_limit(f"Intervals and report, {name}", whole, 5)
+            against_limit("The report alone", alone, 5)
             size = path.stat().st_size / 1e6
             show("Its size", f"{size:.2f} MB", target="3 MB" + " MISSED" * (size > 3))

@@ -3,6 +3,8 @@
 import time
 import tracemalloc
 
+TRIES = 3
+
 
 def seconds(work, *, budget=2.0, warm=True):
     """The best wall time of as many runs as fit in the budget."""
@@ -32,6 +34,9 @@ def show(job, ours, peer="", ratio="", target="", memory=""):
 def race(job, ours, peer_name, peer, target, *, warm_peer=True):
     """Print how many times faster `ours` runs than `peer`."""
     mine, theirs = seconds(ours), seconds(peer, warm=warm_peer)
+    # Shared cores are slow for seconds at a time, so the two take turns unless the peer is slow.
+    for _ in range((TRIES - 1) * (theirs < 5)):
+        mine, theirs = min(mine, seconds(ours, warm=False)), min(theirs, seconds(peer, warm=False))
     ratio = theirs / mine
     verdict = f"{target}x" + ("" if ratio >= target else " MISSED")
     memory = f"{peak_megabytes(ours):.1f} MB"
@@ -40,7 +45,10 @@ def race(job, ours, peer_name, peer, target, *, warm_peer=True):
 
 def deadline(job, work, limit, *, warm=True):
     """Print the time of a job that has a limit and no peer."""
-    took = seconds(work, warm=warm, budget=2.0 if warm else 0.0)
+    against_limit(job, seconds(work, warm=warm, budget=2.0 * TRIES * warm), limit)
+
+
+def against_limit(job, took, limit):
     show(job, duration(took), target=duration(limit) + ("" if took <= limit else " MISSED"))
 
 
