@@ -43,9 +43,9 @@ def race(job, ours, peer_name, peer, target, *, warm_peer=True):
     show(job, duration(mine), f"{peer_name}, {duration(theirs)}", f"{ratio:.1f}x", verdict, memory)
 
 
-def deadline(job, work, limit, *, warm=True):
+def deadline(job, work, limit):
     """Print the time of a job that has a limit and no peer."""
-    against_limit(job, seconds(work, warm=warm, budget=2.0 * TRIES * warm), limit)
+    against_limit(job, seconds(work, budget=2.0 * TRIES), limit)
 
 
 def against_limit(job, took, limit):
