@@ -37,7 +37,7 @@ def offsets_of(model: Model, constrained: Collection[str]) -> dict[str, Expr]:
 
 
 def about_zero(seen: Survey) -> Survey:
-    return replace(seen, positions=seen.positions - _middle(seen))
+    return replace(seen, positions=seen.positions - seen.middle())
 
 
 def balanced(
@@ -48,15 +48,9 @@ def balanced(
     values = np.moveaxis(coordinates.values(starts, np.arange(len(starts))), -1, 0)
     known = dict(zip(map(se.Symbol, naming.names), values, strict=True))
     known |= dict.fromkeys([TIME, *model.states], 0.0)
-    known |= dict(zip(model.states, np.moveaxis(_middle(seen)[:, :, 0, :, 0], -1, 0), strict=False))
+    known |= dict(zip(model.states, np.moveaxis(seen.middle()[:, :, 0, :, 0], -1, 0), strict=False))
     for name, force in offsets.items():
         index, slope = naming.index(name), derivative(force, se.Symbol(name))
         excess = evaluate(force, known) / evaluate(slope, known)
         starts[..., index] -= excess / coordinates.scale[:, [index]]
     return starts
-
-
-def _middle(seen: Survey) -> Floats:
-    present = ~np.isnan(seen.positions)
-    total = seen.positions.sum((2, 4), where=present, keepdims=True)
-    return np.asarray(total / np.maximum(1, present.sum((2, 4), keepdims=True)))

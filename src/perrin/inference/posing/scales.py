@@ -122,12 +122,12 @@ def _known_values(
         elif name in system.per_track:
             known[name] = ratio * seen.origins[:, :, :, axis]
         else:
-            positions = seen.positions[:, :, :, axis]
-            present, over = ~np.isnan(positions), 3 if name in model.per_axis else (2, 3)
-            total = positions.sum(over, where=present, keepdims=True)
-            middle = total / np.maximum(1, present.sum(over, keepdims=True))
+            middle = seen.middle(of_each_series=name in model.per_axis)[:, :, :, axis]
             if name in roles.poles:
-                reach = np.fmax.reduce(abs(positions - middle), axis=over, keepdims=True)
+                apart = abs(seen.positions[:, :, :, axis] - middle)
+                reach = np.fmax.reduce(
+                    apart, 3 if name in model.per_axis else (2, 3), keepdims=True
+                )
                 middle = middle + 2 * roles.poles[name] * reach
             known[name] = ratio * middle
     return known | {name: fixed[name] for name in model.parameters if name in fixed}

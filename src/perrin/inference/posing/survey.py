@@ -38,6 +38,12 @@ class Survey:
     leaps: Floats
     """The size of the largest steps."""
 
+    def middle(self, of_each_series: bool = False) -> Floats:
+        """The mean of the positions that are present."""
+        present, over = ~np.isnan(self.positions), 4 if of_each_series else (2, 4)
+        total = self.positions.sum(over, where=present, keepdims=True)
+        return np.asarray(total / np.maximum(1, present.sum(over, keepdims=True)))
+
 
 def survey(system: System, readings: Readings, frame: float, edges: Ints, lags: Ints) -> Survey:
     """Set k is readings edges[k]:edges[k + 1], of which an even sample is looked at."""
